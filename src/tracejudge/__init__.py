@@ -1,0 +1,1 @@
+"""Self-hosted online evaluation of LLM applications with decision models."""

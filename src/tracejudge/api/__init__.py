@@ -1,0 +1,1 @@
+"""HTTP routes. LangSmith's wire words stay in here."""

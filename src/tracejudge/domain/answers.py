@@ -1,0 +1,76 @@
+"""What a judge says: for each question, an answer or the reason that there is none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.domain.questions import Choice, Noul, Question
+
+DECIMALS = 4  # the most that LangSmith accepts in a score
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    question: Question
+    probabilities: tuple[float, ...]
+    """One for each of `question.outcomes`, in that order."""
+    model: str
+    """The model that answered, never the alias that was asked for."""
+    notes: Mapping[str, Json] = field(default_factory=dict)
+    """Whatever a reader must know of how the state was read, such as in how many windows."""
+    reported: Mapping[str, Json] = field(default_factory=dict)
+    """An endpoint's own `choice`, `score` and `confidence`, which it worked out before rounding."""
+
+    def to_wire(self) -> JsonObject:
+        """The answer in System One's format."""
+        question, chances = self.question, self.probabilities
+        if isinstance(question, Noul):
+            return {"type": "noul", "noul": round(chances[0], DECIMALS)}
+        outcomes = question.outcomes
+        by_outcome = {name: round(p, DECIMALS) for name, p in zip(outcomes, chances, strict=True)}
+        if isinstance(question, Choice):
+            verdict: JsonObject = {"choice": list(outcomes)[self.winner]}
+        else:
+            mean = sum(level * p for level, p in enumerate(chances))
+            verdict = {"score": round(mean, DECIMALS), "legend": outcomes}
+        return {
+            "type": question.type,
+            **verdict,
+            "confidence": round(self.confidence, DECIMALS),
+            "probabilities": by_outcome,
+            **self.reported,
+        }
+
+    @property
+    def winner(self) -> int:
+        """The index of the likeliest outcome; the first on a tie."""
+        return self.probabilities.index(max(self.probabilities))
+
+    @property
+    def confidence(self) -> float:
+        """From 0 (no idea) to 1, by TypeSafe's formulas. For a noul this comes to |2p - 1|."""
+        chances, count, winner = self.probabilities, len(self.probabilities), self.winner
+        if count == 1:
+            return 1.0
+        if isinstance(self.question, Noul | Choice):
+            return max(0.0, (chances[winner] - 1 / count) / (1 - 1 / count))
+        spread = sum(p * abs(level - winner) for level, p in enumerate(chances))
+        uniform_spread = sum(abs(level - (count - 1) / 2) for level in range(count)) / count
+        return max(0.0, 1 - spread / uniform_spread)
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """One question that went unanswered. It never becomes a score."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A judge's reply about one state."""
+
+    results: Mapping[str, Answer | Failure]
+    """One for every question that was asked, under its name and in its order."""
+    input_tokens: int = 0
+    cost_usd: float = 0.0

@@ -1,0 +1,25 @@
+"""Errors whose message is written for the user. Each interface shows it as it is."""
+
+
+class UserError(Exception):
+    """Something that the caller can put right."""
+
+
+class Invalid(UserError, ValueError):
+    """Input that makes no sense. Being a ValueError, it can be raised in a Pydantic validator."""
+
+
+class TooLarge(UserError):
+    """Input past a stated limit."""
+
+
+class NotFound(UserError):
+    """Nothing has that id or name."""
+
+
+class Conflict(UserError):
+    """The name or id is taken."""
+
+
+class Overloaded(UserError):
+    """The request was not carried out, and may succeed if it is sent again shortly."""

@@ -1,0 +1,62 @@
+"""How an evaluator names its judge, and what a judge can be asked."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.questions import Choice, Questions, Score
+
+Provider: TypeAlias = Literal[
+    "typesafe",
+    "typesafe_compatible",
+    "openai_decisions",
+    "azure_openai_decisions",
+    "openai_logprobs",
+]
+
+
+class JudgeSpec(BaseModel):
+    """A judge by name, or an endpoint spelt out. A saved endpoint is one of these with a name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str | None = None
+    """`local`, `semif`, `jev-*`, `semif-qwen3.5-4b`, a saved endpoint, or an endpoint's own model.
+
+    With no model, provider or base URL, the judge is `local`.
+    """
+    provider: Provider | None = None
+    base_url: str | None = None
+    secret_name: str | None = None
+    """The workspace secret that holds the key, if not the provider's usual one."""
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    timeout_seconds: float | None = Field(default=None, gt=0, le=600)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    questions: int | None = None
+    options: int = 255
+    levels: int = 10
+
+    def check(self, questions: Questions, judge: str) -> None:
+        if not questions:
+            raise Invalid("Ask at least one question.")
+        if self.questions is not None and len(questions) > self.questions:
+            raise Invalid(
+                f"There are {len(questions)} questions, but {judge} takes at most "
+                f"{self.questions}: '{list(questions)[self.questions]}' is the first too many."
+            )
+        for name, question in questions.items():
+            if isinstance(question, Choice):
+                noun, most = "options", self.options
+            elif isinstance(question, Score):
+                noun, most = "levels", self.levels
+            else:
+                continue
+            if not 2 <= (count := len(question.criteria)) <= most:
+                raise Invalid(
+                    f"Question '{name}': {judge} takes 2 to {most} {noun}, and this has {count}."
+                )

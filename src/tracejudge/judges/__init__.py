@@ -1,0 +1,1 @@
+"""Everything that turns a state and questions into answers."""

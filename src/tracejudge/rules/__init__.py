@@ -1,0 +1,1 @@
+"""From a stored run to its feedback: selection, judging and recording."""

@@ -1,0 +1,1 @@
+"""The schema, its migrations and every query, for SQLite and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Background loops and the leases that they hold."""
