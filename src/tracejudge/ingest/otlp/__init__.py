@@ -1,0 +1,37 @@
+"""OTLP over HTTP, in protobuf or JSON."""
+
+from types import ModuleType
+
+from tracejudge.domain.batches import Batch, Rejection
+from tracejudge.domain.errors import Invalid
+from tracejudge.ingest.otlp import json_encoding
+from tracejudge.ingest.otlp.runs import add_span
+
+
+def read_otlp(body: bytes, content_type: str, project: str | None) -> Batch:
+    """An `ExportTraceServiceRequest`. `project` is for spans that name none themselves."""
+    batch = Batch()
+    for span in _encoding(content_type).spans(body):
+        if isinstance(span, Rejection):
+            batch.rejections.append(span)
+            continue
+        try:
+            add_span(batch, span, project)
+        except Invalid as error:
+            batch.rejections.append(Rejection(f"span {span.span_id[:32].hex()}", str(error)))
+    return batch
+
+
+def otlp_reply(batch: Batch, content_type: str) -> tuple[bytes, str]:
+    """The body and content type of the reply, which says how many spans were refused, and why."""
+    encoding = _encoding(content_type)
+    message = " ".join(f"{each.record}: {each.reason}" for each in batch.rejections[:3])
+    return encoding.reply(len(batch.rejections), message), encoding.CONTENT_TYPE
+
+
+def _encoding(content_type: str) -> ModuleType:
+    if "json" in content_type.lower():
+        return json_encoding
+    from tracejudge.ingest.otlp import protobuf_encoding
+
+    return protobuf_encoding

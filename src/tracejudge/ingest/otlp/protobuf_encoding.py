@@ -1,0 +1,80 @@
+"""OTLP's binary encoding. Importing this module loads protobuf."""
+
+import base64
+from collections.abc import Iterable, Iterator
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.ingest.otlp.spans import Event, Source, Span, double, link, scope
+
+CONTENT_TYPE = "application/x-protobuf"
+
+
+def spans(body: bytes) -> Iterator[Span]:
+    try:
+        request = service.ExportTraceServiceRequest.FromString(body)
+    except DecodeError:
+        raise Invalid(
+            "Not an OTLP trace request in protobuf. Send JSON as application/json."
+        ) from None
+    for resource_spans in request.resource_spans:
+        resource = _attributes(resource_spans.resource.attributes)
+        for scope_spans in resource_spans.scope_spans:
+            library = scope_spans.scope
+            source = Source(
+                resource, scope(library.name, library.version, _attributes(library.attributes))
+            )
+            for span in scope_spans.spans:
+                yield _span(span, source)
+
+
+def reply(rejected: int, message: str) -> bytes:
+    response = service.ExportTraceServiceResponse()
+    if rejected:
+        response.partial_success.rejected_spans = rejected
+        response.partial_success.error_message = message
+    return response.SerializeToString()
+
+
+def _span(span: trace_pb2.Span, source: Source) -> Span:
+    status = span.status
+    return Span(
+        source=source,
+        trace_id=span.trace_id,
+        span_id=span.span_id,
+        parent_id=span.parent_span_id,
+        name=span.name,
+        kind=span.kind,
+        flags=span.flags,
+        start_nanoseconds=span.start_time_unix_nano,
+        end_nanoseconds=span.end_time_unix_nano,
+        status=status.code,
+        status_message=status.message,
+        attributes=_attributes(span.attributes),
+        events=[Event(e.name, e.time_unix_nano, _attributes(e.attributes)) for e in span.events],
+        links=[link(e.trace_id, e.span_id, _attributes(e.attributes)) for e in span.links],
+    )
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> JsonObject:
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+
+
+def _value(value: AnyValue) -> Json:
+    match value.WhichOneof("value"):
+        case "int_value" | "string_value" | "bool_value" as field:
+            return getattr(value, field)
+        case "double_value":
+            return double(value.double_value)
+        case "array_value":
+            return [_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+    return None
