@@ -1,0 +1,93 @@
+"""The parts of a state: its labelled fields, whether it is an object or a rendered text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tracejudge.domain.jsontext import Json, as_text
+from tracejudge.domain.questions import Content
+
+# "User: ", "## Context" or "<context>" at the start of a line.
+_LABEL = re.compile(
+    r"^(?:[^\W\d][\w.-]{0,30}(?: [\w.()-]{1,20}){0,2}(?::(?:[ \t]+|$)|：)"
+    r"|#{1,3} [\w ]{1,40}\n|<[a-z_]{1,30}>)",
+    re.MULTILINE,
+)
+_DATA_URL = re.compile(r"data:(\w{1,20})/[\w.+=;-]{1,100};base64,[A-Za-z0-9+/=_-]+")
+_BARE_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{512,}={0,2}")
+_LEAST_BASE64_SYMBOLS = 24  # a long run of few symbols is DNA, hex or a held key, not media
+_PLACEHOLDER = re.compile(r"\[\w+ omitted\]")
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    label: str
+    """As written, with its colon and space; empty for text that has none."""
+    text: str
+
+
+def fields_of(state: Content) -> list[Field]:
+    """The fields in order. A whole conversation is one field, not one for each turn."""
+    if isinstance(state, dict):
+        return list(_object_fields(state))
+    if isinstance(state, list):
+        return [Field("", _lines(state))]
+    parts = labelled_parts(state)
+    seen = Counter(part.label for part in parts)
+    repeated = [index for index, part in enumerate(parts) if seen[part.label] > 1]
+    if not repeated:
+        return parts
+    first, end = repeated[0], repeated[-1] + 1
+    turns = "".join(part.label + part.text for part in parts[first:end])
+    return [*parts[:first], Field("", turns), *parts[end:]]
+
+
+def labelled_parts(text: str) -> list[Field]:
+    """A text cut before each label. Joined again, the parts are the text."""
+    labels = ["", *_LABEL.findall(text)]
+    parts = [Field(*part) for part in zip(labels, _LABEL.split(text), strict=True)]
+    return parts if parts[0].text else parts[1:]
+
+
+def _object_fields(value: dict[str, Json], path: str = "") -> Iterator[Field]:
+    for key, item in value.items():
+        if isinstance(item, dict) and item:
+            yield from _object_fields(item, f"{path}{key}.")
+        else:
+            yield Field(f"{path}{key}: ", _lines(item) if isinstance(item, list) else as_text(item))
+
+
+def _lines(items: list[Json]) -> str:
+    return "\n".join(as_text(item) for item in items)
+
+
+def is_empty(value: Json) -> bool:
+    """Whether there is nothing to read but keys, labels and placeholders."""
+    if isinstance(value, str):
+        return not _LABEL.sub("", _PLACEHOLDER.sub("", value)).strip()
+    if isinstance(value, dict | list):
+        return all(map(is_empty, value.values() if isinstance(value, dict) else value))
+    return value is None
+
+
+def without_media(state: Content) -> tuple[Content, int]:
+    """The state with a placeholder for each base64 image, sound or file, and how many there are."""
+    replaced = 0
+
+    def placeholder(kind: str) -> str:
+        nonlocal replaced
+        replaced += 1
+        return f"[{kind if kind in ('image', 'audio', 'video') else 'file'} omitted]"
+
+    def bare(match: re.Match[str]) -> str:
+        return placeholder("file") if len(set(match[0])) >= _LEAST_BASE64_SYMBOLS else match[0]
+
+    def visit(value: Json) -> Json:
+        if isinstance(value, str):
+            return _BARE_BASE64.sub(bare, _DATA_URL.sub(lambda url: placeholder(url[1]), value))
+        if isinstance(value, dict):
+            return {key: visit(item) for key, item in value.items()}
+        return [visit(item) for item in value] if isinstance(value, list) else value
+
+    return visit(state), replaced

@@ -1,0 +1,241 @@
+"""Hosts a model in a child process, so that inference never competes with ingest for the GIL.
+
+The child is a fresh interpreter, not a `multiprocessing` one: that would import the user's script
+again. The two sides exchange pickles over the child's standard input and output. When the parent
+dies, however it dies, that input closes and the child exits.
+"""
+
+import asyncio
+import logging
+import os
+import pickle
+import pkgutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import IO, Any, Generic, TypeVar
+
+from tracejudge.judges.protocol import Crashed, JudgeError, NotReady, Unavailable
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+_NICENESS = 10
+_LOADING = 0  # the ticket of the first message, which names the model
+
+logger = logging.getLogger(__name__)
+
+
+class ModelProcess(Generic[Request, Reply]):
+    """A model that is loaded on first use and again after a crash.
+
+    `loader` is "module:function", imported only in the child. Called with `arguments`, it returns
+    the model: a function from a request to a reply. Up to `concurrency` requests are in the model
+    at once, each on its own thread, so that it can batch them. A JudgeError that it raises reaches
+    the caller as it is. Nothing here belongs to one event loop.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        loader: str,
+        *arguments: object,
+        concurrency: int = 1,
+        retry_seconds: float = 30.0,
+    ) -> None:
+        self._name = name
+        self._greeting = (loader, arguments, concurrency)
+        self._concurrency = concurrency
+        self._retry_seconds = retry_seconds
+        self._lock = threading.Lock()
+        self._child: _Child | None = None
+
+    @property
+    def pid(self) -> int | None:
+        """The child's process id, while there is one."""
+        return self._child.process.pid if self._child and self._child.ended_at is None else None
+
+    async def start(self) -> None:
+        """Wait until the model is loaded, or raise NotReady with the reason."""
+        await self._loaded_child()
+
+    async def ask(self, request: Request) -> Reply:
+        while True:
+            child = await self._loaded_child()
+            with suppress(_NeverSent):
+                reply: Reply = await asyncio.wrap_future(child.submit(request))
+                return reply
+
+    async def close(self) -> None:
+        """End the child. Requests that are still unanswered raise Unavailable."""
+        with self._lock:
+            child, self._child = self._child, None
+        if child:
+            await asyncio.to_thread(child.stop)
+
+    async def _loaded_child(self) -> "_Child":
+        with self._lock:
+            if self._child is None or self._should_replace(self._child):
+                self._child = _Child(self._name, self._greeting, self._concurrency)
+            child = self._child
+        if failure := await asyncio.wrap_future(child.loaded):
+            raise NotReady(failure)
+        return child
+
+    def _should_replace(self, child: "_Child") -> bool:
+        if child.ended_at is None:
+            return False
+        failed_to_load = child.loaded.result() is not None
+        return not failed_to_load or time.monotonic() - child.ended_at >= self._retry_seconds
+
+
+class _NeverSent(Exception):
+    """The child died while this request waited outside it, so the next child can have it."""
+
+
+class _Child:
+    """One life of the child process, with a thread that writes to it and one that reads."""
+
+    def __init__(self, name: str, greeting: object, concurrency: int) -> None:
+        self.loaded: Future[str | None] = Future()
+        """Resolves to None, or to the reason that the model did not load."""
+        self.loaded.set_running_or_notify_cancel()  # so that no single waiter can cancel it
+        self.ended_at: float | None = None
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as host; host.serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        self._name = name
+        self._stopped = False
+        self._lock = threading.Lock()
+        self._room = threading.Semaphore(concurrency)
+        self._waiting: SimpleQueue[tuple[object, Future[Any]] | None] = SimpleQueue()
+        self._inside: dict[int, Future[Any]] = {}
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        threading.Thread(target=self._write, args=(greeting,), daemon=True).start()
+
+    def submit(self, request: object) -> Future[Any]:
+        future: Future[Any] = Future()
+        with self._lock:
+            if self.ended_at is not None:
+                raise self._turned_away()
+            self._waiting.put((request, future))
+        return future
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.process.kill()
+        self._reader.join()
+
+    def _turned_away(self) -> Exception:
+        return Unavailable(f"{self._name} was shut down.") if self._stopped else _NeverSent()
+
+    def _write(self, greeting: object) -> None:
+        pipe = self.process.stdin
+        assert pipe is not None
+        _send(pipe, _LOADING, greeting)
+        for ticket, (request, future) in enumerate(iter(self._waiting.get, None), start=1):
+            self._room.acquire()
+            with self._lock:
+                if not future.set_running_or_notify_cancel():
+                    self._room.release()
+                    continue
+                if self.ended_at is not None:
+                    future.set_exception(self._turned_away())
+                    self._room.release()
+                    continue
+                self._inside[ticket] = future
+            _send(pipe, ticket, request)
+        with suppress(OSError):
+            pipe.close()
+
+    def _read(self) -> None:
+        assert self.process.stdout is not None
+        failure = None
+        with self.process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
+            if (failure := pickle.load(pipe)[1]) is None:
+                self.loaded.set_result(None)
+                while True:
+                    ticket, reply = pickle.load(pipe)
+                    future = self._inside.pop(ticket)
+                    self._room.release()
+                    if isinstance(reply, JudgeError):
+                        future.set_exception(reply)
+                    else:
+                        future.set_result(reply)
+        self._end(failure)
+
+    def _end(self, failure: str | None) -> None:
+        self.process.kill()
+        status = self.process.wait()
+        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+        died = f"The process that runs {self._name} died ({cause}). It may have run out of memory."
+        with self._lock:
+            self.ended_at = time.monotonic()
+            if not self.loaded.done():
+                self.loaded.set_result(
+                    f"{self._name} could not be loaded: {failure}" if failure else died
+                )
+            for future in self._inside.values():
+                future.set_exception(self._turned_away() if self._stopped else Crashed(died))
+            self._waiting.put(None)
+        self._room.release()
+
+
+def _send(pipe: IO[bytes], ticket: int, message: object) -> None:
+    with suppress(OSError):  # the other side has died, which the reading side deals with
+        pipe.write(pickle.dumps((ticket, message)))
+        pipe.flush()
+
+
+def serve() -> None:
+    """The child's main function."""
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must not land among the replies
+    inbox: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
+
+    _, (loader, arguments, concurrency) = inbox.get()
+    try:
+        model = pkgutil.resolve_name(loader)(*arguments)
+    except Exception as error:
+        _send(replies, _LOADING, str(error) or type(error).__name__)
+        os._exit(1)
+    _send(replies, _LOADING, None)
+
+    sending = threading.Lock()
+
+    def answer(ticket: int, request: object) -> None:
+        try:
+            reply = model(request)
+        except JudgeError as error:
+            reply = error
+        except Exception as error:
+            logger.exception("The model failed on a request")
+            reply = Unavailable(f"The model failed: {type(error).__name__}: {error}")
+        with sending:
+            _send(replies, ticket, reply)
+
+    threads = ThreadPoolExecutor(concurrency)
+    while True:
+        threads.submit(answer, *inbox.get())
+
+
+def _listen(inbox: SimpleQueue[tuple[int, Any]]) -> None:
+    """Pass on requests until the parent is gone, then exit, even in the middle of a load."""
+    try:
+        while True:
+            inbox.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
