@@ -1,0 +1,149 @@
+"""Paths such as `output.documents.all.text`, and following one through JSON."""
+
+import re
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from tracejudge.domain.errors import Invalid, UserError
+from tracejudge.domain.jsontext import Json, dumps, loads
+
+Path: TypeAlias = tuple[str, ...]
+
+MAX_STEPS = 32
+EACH = ("all", "*")
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_BARE = r'[^.\[\]"?\s{}](?:[^.\[\]"?\n{}]*[^.\[\]"?\s{}])?'
+_STEP = re.compile(rf"(?:^|\.)({_QUOTED}|{_BARE})|\[({_QUOTED}|'[^']*'|-?\d+|\*)\]")
+_NAMED_INDEXES = {"first": 0, "last": -1}
+
+
+class MissingValue(UserError):
+    """The run or thread has nothing where a template looks."""
+
+    def __init__(self, variable: str, path: str, instead: str) -> None:
+        super().__init__(variable, path, instead)
+        self.variable = variable
+        self.path = path
+        self.instead = instead
+
+    def __str__(self) -> str:
+        source = "" if self.path == self.variable else f" at {self.path}"
+        return f"The variable '{self.variable}' has no value{source}: {self.instead}."
+
+
+class DeadEnd(Exception):
+    """A path stopped at a value that `is_like` describes, with `steps_left` still to go."""
+
+    def __init__(self, is_like: str, steps_left: int) -> None:
+        self.is_like = is_like
+        self.steps_left = steps_left
+
+
+class Gathered(list[Json]):
+    """What a path with `all` found. These are separate values, rather than one JSON list."""
+
+
+def parse_path(text: str) -> Path:
+    steps: list[str] = []
+    position = 0
+    while position < len(text) or not steps:
+        if not (found := _STEP.match(text, position)):
+            raise Invalid(
+                f"'{text}' is not a path. Join keys and indexes with dots, as in "
+                'input.messages.0.content, and quote unusual keys, as in input."why?".'
+            )
+        step = found[1] or found[2]
+        is_single_quoted = found[2] and step[0] == "'"
+        steps.append(loads(step) if step[0] == '"' else step[1:-1] if is_single_quoted else step)
+        position = found.end()
+    if len(steps) > MAX_STEPS:
+        raise Invalid(f"The path '{text[:60]}…' has more than {MAX_STEPS} steps.")
+    return tuple(steps)
+
+
+def spell(path: Iterable[str]) -> str:
+    return ".".join(step if re.fullmatch(r"[\w*-]+", step) else dumps(step) for step in path)
+
+
+def is_position(step: str) -> bool:
+    """Whether the step picks from a list."""
+    return step in EACH or _index(step) is not None
+
+
+def unpacked(value: Json) -> Json:
+    """The object or list that a string holds as JSON, or else the value as it is."""
+    if isinstance(value, str) and (found := re.match(r"\s*(```(?:json)?)?\s*[\[{]", value[:200])):
+        try:
+            return loads(value[found.end() - 1 :].rstrip().removesuffix("```"))
+        except Invalid:
+            pass
+    return value
+
+
+def follow(value: Json, path: Path) -> Json:
+    """The value at the end of the path. Null counts as no value."""
+    while path:
+        value = unpacked(value)
+        if isinstance(value, dict):
+            value, path = _into_object(value, path)
+        elif not isinstance(value, list):
+            raise DeadEnd(_describe(value), len(path))
+        elif path[0] in EACH:
+            return _gather(value, path[1:])
+        elif path[0] == "length":
+            value, path = len(value), path[1:]
+        elif (index := _index(path[0])) is not None and -len(value) <= index < len(value):
+            value, path = value[index], path[1:]
+        else:
+            raise DeadEnd(_describe(value), len(path))
+    if value is None:
+        raise DeadEnd(_describe(value), 0)
+    return value
+
+
+def _into_object(mapping: dict[str, Json], path: Path) -> tuple[Json, Path]:
+    # OpenTelemetry's keys hold dots, so several steps may spell one key.
+    for length in range(len(path), 0, -1):
+        if (key := ".".join(path[:length])) in mapping:
+            return mapping[key], path[length:]
+    raise DeadEnd(_describe(mapping), len(path))
+
+
+def _gather(items: list[Json], path: Path) -> Gathered:
+    """Items that lack the path are passed over, unless all of them do."""
+    found = Gathered()
+    dead_ends = []
+    for item in items:
+        try:
+            value = follow(item, path)
+        except DeadEnd as dead_end:
+            dead_ends.append(dead_end)
+        else:
+            found.extend(value if isinstance(value, Gathered) else [value])
+    if items and len(dead_ends) == len(items):
+        raise dead_ends[0]
+    return found
+
+
+def _index(step: str) -> int | None:
+    return int(step) if re.fullmatch(r"-?[0-9]{1,9}", step) else _NAMED_INDEXES.get(step)
+
+
+def listing(names: Iterable[str], limit: int = 12) -> str:
+    shown = [spell([name[:60]]) for name in dict.fromkeys(names)]
+    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" * (len(shown) > limit))
+
+
+def _describe(value: Json) -> str:
+    match value:
+        case dict() if value:
+            return f"has only {listing(value)}"
+        case list() if value:
+            return f"is a list of {len(value)}, which takes an index, first, last or all"
+        case str():
+            return "is plain text"
+        case None | dict() | list():
+            return "is empty"
+        case _:
+            return "is true or false" if isinstance(value, bool) else "is a number"
