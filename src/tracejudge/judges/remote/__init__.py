@@ -1,0 +1,1 @@
+"""Judges that are reached over HTTP: one module for each wire format."""

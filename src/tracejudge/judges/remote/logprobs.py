@@ -1,0 +1,78 @@
+"""SemIf's method over any OpenAI-compatible server that returns log-probabilities."""
+
+import math
+
+from tracejudge.domain.answers import Answer, Failure, Verdict
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.questions import Content, Question, Questions
+from tracejudge.judges.protocol import Refused
+from tracejudge.judges.remote import replies
+from tracejudge.judges.remote.connection import Connection
+from tracejudge.judges.semif import prompt
+
+TOP = 20  # the most that vLLM and Ollama return
+MOST_UNSEEN = 0.25
+"""A question fails if options missing from the top list could hold more than this share."""
+
+_ONE_TOKEN = {
+    "max_tokens": 1,
+    "temperature": 0,
+    "logprobs": True,
+    "top_logprobs": TOP,
+    # The first token must be the answer: vLLM and llama.cpp heed one of these, Ollama the other.
+    "chat_template_kwargs": {"enable_thinking": False},
+    "reasoning_effort": "none",
+}
+
+
+async def ask(connection: Connection, state: Content, questions: Questions, fresh: bool) -> Verdict:
+    endpoint = connection.endpoint
+    results, tokens = {}, 0
+    # In turn, so that each question finds the state in the server's prefix cache.
+    for name, question in questions.items():
+        request = {"model": endpoint.model, "messages": prompt.messages(state, question)}
+        reply = await connection.post(request | _ONE_TOKEN, fresh=fresh)
+        model = replies.model_named(reply, endpoint)
+        results[name] = read_letters(question, _top_tokens(reply, connection), model)
+        tokens += replies.tokens_used(reply, "prompt_tokens")
+    return Verdict(results, tokens)
+
+
+def _top_tokens(reply: JsonObject, connection: Connection) -> list[tuple[str, float]]:
+    """The likeliest first tokens, with their probabilities."""
+    match reply:
+        case {"choices": [{"logprobs": {"content": [{"top_logprobs": [*listed]}, *_]}}, *_]}:
+            return [
+                (str(entry.get("token")), math.exp(min(entry["logprob"], 0)))
+                for entry in listed
+                if isinstance(entry, dict) and isinstance(entry.get("logprob"), int | float)
+            ]
+        case {"choices": [_, *_]}:
+            raise Refused(
+                f"{connection.endpoint.info.name} returned no log-probabilities. This judge needs "
+                "a server and a model that support `top_logprobs`."
+            )
+    raise connection.garbled("is not a chat completion")
+
+
+def read_letters(question: Question, top: list[tuple[str, float]], model: str) -> Answer | Failure:
+    """Share the probability out among the offered letters, saying which were not listed."""
+    listed = {token.strip(): chance for token, chance in sorted(top, key=lambda pair: pair[1])}
+    letters = dict(zip(question.outcomes, prompt.LETTERS, strict=False))
+    chances = [listed.get(letter, 0.0) for letter in letters.values()]
+    if not (total := sum(chances)):
+        return Failure(f"No option's letter was among the {len(top)} likeliest tokens of {model}.")
+    notes: JsonObject = {"prompt": prompt.VERSION}
+    if unlisted := [name for name, letter in letters.items() if letter not in listed]:
+        # Each is at most as likely as the last token listed, and all as what is left over.
+        left_over = max(0.0, 1 - sum(chance for _, chance in top))
+        unseen = min(len(unlisted) * min(chance for _, chance in top), left_over)
+        share = unseen / (total + unseen)
+        if share > MOST_UNSEEN:
+            return Failure(
+                f"{model} did not list {', '.join(map(repr, unlisted))} among its {len(top)} "
+                f"likeliest tokens, yet they could hold {share:.0%} of the probability. "
+                "A larger model follows the prompt better."
+            )
+        notes |= {"unlisted_options": unlisted, "unlisted_at_most": round(share, 4)}
+    return Answer(question, tuple(chance / total for chance in chances), model, notes)

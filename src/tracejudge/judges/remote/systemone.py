@@ -1,0 +1,32 @@
+"""Jev, hosted SemIf and every other server of TypeSafe's System One API."""
+
+from tracejudge.domain.answers import Verdict
+from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.domain.questions import Content, Noul, Question, Questions
+from tracejudge.judges.remote import replies
+from tracejudge.judges.remote.connection import Connection
+
+
+async def ask(connection: Connection, state: Content, questions: Questions, fresh: bool) -> Verdict:
+    endpoint = connection.endpoint
+    asked = {name: _to_wire(question) for name, question in questions.items()}
+    reply = await connection.post(
+        {"model": endpoint.model, "state": state, "questions": asked}, fresh=fresh
+    )
+    if not isinstance(answers := reply.get("answers"), dict):
+        raise connection.garbled("holds no answers")
+    model = replies.model_named(reply, endpoint)
+    results = {
+        name: replies.checked_answer(question, answers.get(name), model)
+        for name, question in questions.items()
+    }
+    return Verdict(results, replies.tokens_used(reply))
+
+
+def _to_wire(question: Question) -> JsonObject:
+    """Only what is set: Ollama refuses a null, and vLLM a field that it does not know."""
+    criteria: Json = question.criteria
+    if isinstance(question, Noul):
+        criteria = {side: meaning for side, meaning in question.outcomes.items() if meaning}
+    fields = {"type": question.type, "instructions": question.instructions, "criteria": criteria}
+    return {name: value for name, value in fields.items() if value}

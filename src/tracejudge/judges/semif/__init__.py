@@ -1,0 +1,1 @@
+"""SemIf's method: typed answers from an ordinary chat model, read from one position's logits."""

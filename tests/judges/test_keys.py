@@ -1,0 +1,67 @@
+import pytest
+
+from tests.judges.asking import KEY, QUESTIONS, STATE, compatible
+from tests.loopback_jev import LoopbackJev
+from tracejudge.domain.judges import JudgeSpec
+from tracejudge.judges.keys import environment_secrets, host_allowed
+from tracejudge.judges.registry import Judges
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch):
+    for name in ("TRACEJUDGE_SECRET_HOSTS", "TRACEJUDGE_JEV_BASE_URL", "TYPESAFE_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TYPESAFE_API_KEY", f"{KEY}\n")
+    monkeypatch.setenv("BOX_KEY", "box-key")
+
+
+@pytest.mark.parametrize(
+    ("url", "host", "allowed"),
+    [
+        ("https://API.typesafe.ai/v1/systemone", "api.typesafe.ai", True),
+        ("http://api.typesafe.ai", "api.typesafe.ai", False),
+        ("https://api.typesafe.ai.evil.example", "api.typesafe.ai", False),
+        ("https://evil.example/api.typesafe.ai", "api.typesafe.ai", False),
+        ("https://api.typesafe.ai@evil.example", "api.typesafe.ai", False),
+        ("http://box:8000", "BOX", True),
+        ("http://box:8000", "box:8000", True),
+        ("http://box:8001", "box:8000", False),
+        ("https://box", "box:443", True),
+        ("https://box/v1", "https://box/", True),
+        ("http://box", "https://box", False),
+        ("https://box:8443", "https://box", False),
+        ("http://[::1]:8000", "[::1]:8000", True),
+        ("http://box:8000", "box:eight", False),
+        ("http:///", "", False),
+    ],
+)
+def test_host_allowed(url, host, allowed):
+    assert host_allowed(url, [host]) is allowed
+
+
+async def test_a_variable_goes_only_to_the_hosts_it_is_tied_to(monkeypatch):
+    assert await environment_secrets("TYPESAFE_API_KEY", "https://api.typesafe.ai/v1") == KEY
+    assert await environment_secrets("TYPESAFE_API_KEY", "https://api.openai.com") is None
+    assert await environment_secrets("BOX_KEY", "https://api.typesafe.ai") is None
+
+    monkeypatch.setenv("TRACEJUDGE_SECRET_HOSTS", "BOX_KEY=one, two:81; TYPESAFE_API_KEY=three")
+    assert await environment_secrets("BOX_KEY", "http://two:81") == "box-key"
+    assert await environment_secrets("BOX_KEY", "http://three") is None
+    assert await environment_secrets("TYPESAFE_API_KEY", "http://three") == KEY
+    assert await environment_secrets("TYPESAFE_API_KEY", "http://one") is None
+
+
+@pytest.mark.parametrize("setting", ["TRACEJUDGE_JEV_BASE_URL", "TYPESAFE_BASE_URL"])
+async def test_the_operator_can_move_jev_with_its_key_and_a_rule_cannot(monkeypatch, setting):
+    with LoopbackJev(key=KEY) as moved, LoopbackJev() as other:
+        monkeypatch.setenv(setting, moved.url)
+        judges = Judges()
+        for spec in (
+            JudgeSpec(model="jev-latest"),
+            JudgeSpec(model="jev-latest", base_url=other.url),
+            compatible(other, secret_name="BOX_KEY"),
+        ):
+            await (await judges.get(spec)).judge(STATE, QUESTIONS)
+        await judges.close()
+    assert len(moved.answered) == 1
+    assert [request.headers.get("authorization") for request in other.answered] == [None, None]
