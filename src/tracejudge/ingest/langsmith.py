@@ -1,5 +1,7 @@
 """Runs as the LangSmith SDKs send them in JSON."""
 
+import re
+
 from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
@@ -9,6 +11,7 @@ from tracejudge.ingest.values import as_name, as_object, as_tags, as_time, as_uu
 
 UNKNOWN_CONTENT = "application/octet-stream"
 _UUID_LENGTH = 36
+_LENGTH_PARAMETER = re.compile(r"; ?length=\d+")
 
 
 def read_batch(body: bytes) -> Batch:
@@ -47,9 +50,9 @@ def _add(batch: Batch, record: Json, *, is_patch: bool) -> None:
     run = read_run(run_object(record), is_patch=is_patch)
     batch.runs.append(run)
     if type(attachments := record.get("attachments")) is dict:
-        for name, attachment in attachments.items():
+        for name, file in attachments.items():
             try:
-                batch.attachments.append(_inline_attachment(run.id, name, attachment))
+                batch.attachments.append(_inline_attachment(run.id, name, file))
             except (TypeError, ValueError):
                 reason = "An attachment in JSON must be a content type and a list of bytes."
                 batch.rejections.append(Rejection(f"attachment.{run.id}.{as_name(name)}", reason))
@@ -112,14 +115,21 @@ def _lineage(dotted_order: Json) -> list[str | None]:
         return []
 
 
-def _inline_attachment(run_id: str, name: str, attachment: Json) -> Attachment:
+def _inline_attachment(run_id: str, name: str, file: Json) -> Attachment:
     """The JS SDK writes a byte array as {"0": 137, "1": 80}, and a Buffer as {"data": [...]}."""
-    match attachment:
+    match file:
         case [content_type, data] | {"mimeType": content_type, "data": data}:
             if type(data) is dict:
                 data = data.get("data", data.values())
             content = data.encode() if type(data) is str else bytes(iter(data))
-            return Attachment(
-                run_id, as_name(name) or "", as_name(content_type) or UNKNOWN_CONTENT, content
-            )
+            return attachment(run_id, name, content_type, content)
     raise TypeError
+
+
+def attachment(run_id: str, name: Json, content_type: Json, content: bytes) -> Attachment:
+    owner, file_name = as_uuid(run_id, "run id"), as_name(name)
+    if not owner or not file_name:
+        raise Invalid("An attachment needs a run id and a name.")
+    # The JS SDK adds the length to the type.
+    media_type = _LENGTH_PARAMETER.sub("", as_name(content_type) or "")
+    return Attachment(owner, file_name, media_type or UNKNOWN_CONTENT, content)

@@ -1,6 +1,6 @@
 """The conversation inside a run's inputs or outputs, whichever library wrote them."""
 
 from tracejudge.domain.messages.finding import main_text, messages_in
-from tracejudge.domain.messages.formats import Message, ToolCall
+from tracejudge.domain.messages.parts import Message, ToolCall
 
 __all__ = ["Message", "ToolCall", "main_text", "messages_in"]

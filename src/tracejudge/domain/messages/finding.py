@@ -1,7 +1,8 @@
 """Where libraries put the messages, or the one text that matters, in a request or a reply."""
 
 from tracejudge.domain.jsontext import Json, JsonObject
-from tracejudge.domain.messages.formats import Message, convert, from_content
+from tracejudge.domain.messages.formats import convert
+from tracejudge.domain.messages.parts import Message, from_content
 
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _REPLY_KEYS = ("choices", "generations", "candidates")
@@ -92,7 +93,7 @@ def main_text(value: Json) -> str | None:
     others = [
         field
         for key, field in value.items()
-        if key not in _TEXT_KEYS and not key.endswith("_id") and key != "id"
+        if key not in _TEXT_KEYS and key not in ("id", "model") and not key.endswith("_id")
     ]
     texts = [field for field in others if type(field) is str]
     return main_text(texts or (others if len(value) == 1 else None))

@@ -3,18 +3,27 @@
 from types import ModuleType
 
 from tracejudge.domain.batches import Batch, Rejection
-from tracejudge.domain.errors import Invalid
+from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.ingest.otlp import json_encoding
 from tracejudge.ingest.otlp.runs import add_span
+
+MAX_REPEATED_BYTES = 64 << 20
 
 
 def read_otlp(body: bytes, content_type: str, project: str | None) -> Batch:
     """An `ExportTraceServiceRequest`. `project` is for spans that name none themselves."""
     batch = Batch()
+    repeated = 0
     for span in _encoding(content_type).spans(body):
         if isinstance(span, Rejection):
             batch.rejections.append(span)
             continue
+        repeated += span.source.size
+        if repeated > MAX_REPEATED_BYTES:
+            raise TooLarge(
+                "Every run keeps its resource's attributes, and in this request they add up to "
+                f"over {MAX_REPEATED_BYTES >> 20} MiB. Send smaller batches or fewer attributes."
+            )
         try:
             add_span(batch, span, project)
         except Invalid as error:

@@ -2,25 +2,38 @@
 
 Attributes are flat, so conventions spell out structure in the key:
 
-    llm.input_messages.0.message.role = "user"   ->   [{"message": {"role": "user"}}]
+    llm.input_messages.0.message.role = "user"   ->   [{"role": "user"}]
+
+OpenInference names the kind of each item, here `message`, in a step that is dropped.
 """
 
-import functools
 import re
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.domain.messages.parts import listed
 from tracejudge.ingest import values
 
-_LONGEST_PATH = 12
-_FLATTENED = re.compile(
-    r"(langsmith\.metadata|traceloop\.association\.properties|ai\.telemetry\.metadata|metadata)"
-    r"\.(.+)"
-    r"|(llm\.(?:input|output)_messages|gen_ai\.(?:prompt|completion)|retrieval\.documents)"
-    r"\.(\d.*)"
-    r"|(gen_ai\.request)\.(.+)",
-    re.DOTALL,
+METADATA_PREFIXES = (
+    "metadata",
+    "ai.telemetry.metadata",
+    "traceloop.association.properties",
+    "langsmith.metadata",
 )
+
+_LONGEST_PATH = 12
+_WRAPPERS = ("message", "message_content", "tool_call", "document")
+_LISTS = (
+    "llm.input_messages",
+    "llm.output_messages",
+    "gen_ai.prompt",
+    "gen_ai.completion",
+    "retrieval.documents",
+)
+_OBJECTS = (*METADATA_PREFIXES, "gen_ai.request")
+_split_flattened = re.compile(
+    rf"({'|'.join(map(re.escape, _LISTS))})\.(?=\d)|({'|'.join(map(re.escape, _OBJECTS))})\."
+).match
 
 
 class Attributes:
@@ -31,8 +44,8 @@ class Attributes:
         self.groups: dict[str, JsonObject] = {}
         """Flattened attributes by their prefix, and then by what follows it."""
         for key, value in attributes.items():
-            if split := _split(key):
-                self.groups.setdefault(split[0], {})[split[1]] = value
+            if match := _split_flattened(key):
+                self.groups.setdefault(match[1] or match[2], {})[key[match.end() :]] = value
             else:
                 self.rest[key] = value
 
@@ -57,26 +70,22 @@ class Attributes:
                     node[step] = {}
                 node = node[step]
             node.setdefault(leaf, value)
-        items = _with_lists(tree)
-        return items if type(items) is list else list(items.values())
+        return listed(_shaped(tree))
 
 
-@functools.lru_cache(maxsize=4096)
-def _split(key: str) -> tuple[str, ...] | None:
-    match = _FLATTENED.fullmatch(key)
-    return tuple(filter(None, match.groups())) if match else None
-
-
-def _with_lists(node: JsonObject) -> Json:
-    node = {k: _with_lists(v) if type(v) is dict and v else v for k, v in node.items()}
-    if all(map(str.isdecimal, node)):
+def _shaped(node: JsonObject) -> Json:
+    for wrapper in _WRAPPERS:
+        if type(node.get(wrapper)) is dict:
+            node |= node.pop(wrapper)
+    node = {k: _shaped(v) if type(v) is dict and v else v for k, v in node.items()}
+    if node and all(map(str.isdecimal, node)):
         return [node[index] for index in sorted(node, key=lambda index: (len(index), index))]
     return node
 
 
-def decoded(value: Json) -> Json:
+def decoded(value: Json, openers: tuple[str, ...] = ("{", "[")) -> Json:
     """The object or list that a string holds as JSON, or else the value as it is."""
-    if type(value) is str and value.lstrip().startswith(("{", "[")):
+    if type(value) is str and value.lstrip().startswith(openers):
         try:
             return values.parse(value.encode())
         except Invalid:

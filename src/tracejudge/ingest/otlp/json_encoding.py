@@ -15,12 +15,13 @@ from tracejudge.ingest.otlp.spans import (
     CONSUMER,
     SERVER,
     STATUS_ERROR,
+    STATUS_OK,
     Event,
+    Resource,
     Source,
     Span,
     double,
     link,
-    scope,
 )
 
 CONTENT_TYPE = "application/json"
@@ -28,6 +29,7 @@ CONTENT_TYPE = "application/json"
 _ENUMS = {
     "SPAN_KIND_SERVER": SERVER,
     "SPAN_KIND_CONSUMER": CONSUMER,
+    "STATUS_CODE_OK": STATUS_OK,
     "STATUS_CODE_ERROR": STATUS_ERROR,
 }
 _WRONG_SHAPE = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
@@ -57,11 +59,12 @@ def reply(rejected: int, message: str) -> bytes:
 
 def _groups(request: JsonObject) -> Iterator[tuple[Source, list[Json]]]:
     for resource_spans in request.get("resourceSpans") or ():
-        resource = _attributes(resource_spans.get("resource") or {})
+        resource = Resource(_attributes(resource_spans.get("resource") or {}))
         for scope_spans in resource_spans.get("scopeSpans") or ():
             library = scope_spans.get("scope") or {}
-            described = scope(library.get("name"), library.get("version"), _attributes(library))
-            yield Source(resource, described), list(scope_spans.get("spans") or ())
+            scope = {"name": library.get("name"), "version": library.get("version")}
+            source = Source(resource, scope | _attributes(library))
+            yield source, list(scope_spans.get("spans") or ())
 
 
 def _span(span: JsonObject, source: Source) -> Span:

@@ -2,10 +2,11 @@
 
 import msgspec
 
-from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.jsontext import JsonObject, dumps
+from tracejudge.ingest.otlp.metadata import take_filterable
 
 SERVER, CONSUMER = 2, 5
-STATUS_ERROR = 2
+STATUS_OK, STATUS_ERROR = 1, 2
 KNOWS_IF_PARENT_IS_REMOTE, PARENT_IS_REMOTE = 0x100, 0x200
 
 
@@ -15,11 +16,23 @@ class Event(msgspec.Struct, gc=False):
     attributes: JsonObject
 
 
-class Source(msgspec.Struct, gc=False):
-    """What produced a group of spans."""
+class Resource:
+    """The service that produced some spans."""
 
-    resource: JsonObject
-    scope: JsonObject
+    def __init__(self, attributes: JsonObject) -> None:
+        self.size = len(dumps(attributes))
+        self.project = attributes.pop("openinference.project.name", None)
+        self.metadata = take_filterable(attributes)
+        self.rest = attributes
+
+
+class Source:
+    """A resource and the library within it. Each run of their spans repeats both."""
+
+    def __init__(self, resource: Resource, scope: JsonObject) -> None:
+        self.resource = resource
+        self.size = resource.size + len(dumps(scope))
+        self.extra = without_empty({"resource": resource.rest, "scope": without_empty(scope)})
 
 
 class Span(msgspec.Struct, kw_only=True, gc=False):
@@ -39,8 +52,7 @@ class Span(msgspec.Struct, kw_only=True, gc=False):
     links: list[JsonObject]
 
 
-def scope(name: str, version: str, attributes: JsonObject) -> JsonObject:
-    fields = {"name": name, "version": version, "attributes": attributes}
+def without_empty(fields: JsonObject) -> JsonObject:
     return {key: value for key, value in fields.items() if value}
 
 

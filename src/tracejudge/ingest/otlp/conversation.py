@@ -1,0 +1,72 @@
+"""Messages recorded as events, or as one list that holds both the request and the reply."""
+
+from tracejudge.domain.jsontext import Json, JsonObject, as_text
+from tracejudge.domain.messages.formats import convert
+from tracejudge.domain.messages.parts import are_parts, listed
+from tracejudge.ingest.otlp.attributes import Attributes, decoded
+from tracejudge.ingest.otlp.spans import Event
+
+MESSAGE_EVENTS = {
+    "gen_ai.system.message": "system",
+    "gen_ai.user.message": "user",
+    "gen_ai.assistant.message": "assistant",
+    "gen_ai.tool.message": "tool",
+    "gen_ai.choice": "assistant",
+}
+
+
+def asked_and_answered(
+    attributes: Attributes, events: list[Event]
+) -> tuple[list[Json], list[Json]]:
+    records = [e.attributes | {"event.name": e.name} for e in events if e.name in MESSAGE_EVENTS]
+    if not records:
+        records = listed(
+            decoded(attributes.take("pydantic_ai.all_messages", "all_messages_events"))
+        )
+    if not records and "gen_ai." in as_text(attributes.rest.get("events", "")):
+        records = listed(decoded(attributes.take("events")))
+    if not records:
+        return [], []
+
+    items = [_event_message(record) for record in records]
+    if any(item.get("event.name") == "gen_ai.choice" for item in items):
+        split = [item.get("event.name") for item in items].index("gen_ai.choice")
+    else:
+        # Everything after the user's last words is this run's doing.
+        said = [any(m["role"] == "user" for m in convert(item, "user")) for item in items]
+        split = max((index + 1 for index, is_user in enumerate(said) if is_user), default=0)
+    return items[:split], items[split:]
+
+
+def _event_message(record: Json) -> JsonObject:
+    if type(record) is not dict:
+        return {"content": record}
+    if type(body := decoded(record.pop("gen_ai.event.content", None))) is dict:
+        record |= body
+    if "message" in record:
+        message = record.pop("message")
+        inner = decoded(message)
+        record |= inner if type(inner) is dict and convert(inner, "user") else {"content": message}
+    if role := MESSAGE_EVENTS.get(as_text(record.get("event.name"))):
+        record.setdefault("role", role)
+    if record.get("role") == "tool" and "id" in record:
+        record.setdefault("tool_call_id", record["id"])
+    return dict(expanded(record))
+
+
+def expanded(item: Json) -> Json:
+    """A message made of attributes has its parts and its tool calls as JSON."""
+    if type(item) is dict:
+        if "content" in item:
+            item["content"] = parts_or_text(item["content"])
+        if "tool_calls" in item:
+            item["tool_calls"] = decoded(item["tool_calls"])
+        if name := item.get("function_call_name"):
+            arguments = item.get("function_call_arguments_json")
+            item["function_call"] = {"name": name, "arguments": arguments}
+    return item
+
+
+def parts_or_text(content: Json) -> Json:
+    parts = decoded(content, ("[",))
+    return parts if are_parts(parts) else content
