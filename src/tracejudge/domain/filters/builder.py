@@ -101,7 +101,7 @@ class Builder:
 
     def _comparison(self, operator: Operator, field: str, position: int, given: Located) -> Filter:
         value = given.value
-        self._count(len(value) if isinstance(value, list) else 1, position)
+        self._count(field, len(value) if isinstance(value, list) else 1, position)
         if operator == "eq" and value is None:
             return Not(self._comparison("exists", field, position, given))
         if operator == "eq" and field == "error" and str(value).lower() in ("true", "false"):
@@ -145,8 +145,12 @@ class Builder:
             raise BadFilter(f"'{field}' takes {kind.description}, not {dumps(value)}.", position)
         return scalar
 
-    def _count(self, values: int, position: int) -> None:
-        self._comparisons += 1
+    def _count(self, field: str, values: int, position: int) -> None:
+        """Searching every field, or following each path of a list, is several comparisons."""
+        if field == ANYWHERE:
+            self._comparisons += len(fields.SEARCHED)
+        else:
+            self._comparisons += max(values, 1) if self._known[field] is fields.PATH else 1
         self._values += values
         if self._comparisons > MAX_COMPARISONS:
             problem = f"A filter is limited to {MAX_COMPARISONS} comparisons. Use 'in' with a list."

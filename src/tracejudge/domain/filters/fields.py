@@ -136,10 +136,14 @@ THREAD_FIELDS: Fields = {
     "turn_count": NUMBER,
     "num_errored_turns": NUMBER,
     "thread_duration": SECONDS,
+    "total_tokens": NUMBER,
     "start_time": TIME,
     "end_time": TIME,
     **_FEEDBACK,
 }
+
+SEARCHED = ("name", "tags", "error", "inputs", "outputs", "metadata")
+"""Where a search that names no field looks."""
 
 ALIASES = {
     "input": "inputs",

@@ -138,7 +138,7 @@ def _value(node: Any) -> Located:
         return Located(_CONSTANTS[node.lower()], position)
     if (number := number_in(str(node))) is not None:
         return Located(number, position)
-    if re.fullmatch(r"[\d.]+m?s", node):
+    if re.fullmatch(r"-?[\d.]+(m?s|e\d+)?", node):
         return Located(str(node), position)
     raise BadFilter(f'Text needs quotes: "{node}".', position)
 

@@ -38,7 +38,7 @@ def parse_variable(written: str) -> Variable:
 
 
 def parse_mustache(template: str) -> list[Part]:
-    """mstache finds the tags. Its renderer is not used, as it prints nothing for a missing value."""
+    """Only the tokenizer is used: Mustache itself prints nothing for a missing value."""
     import mstache
 
     # mstache drops the line break after any section tag that follows another tag, so it is told

@@ -85,6 +85,8 @@ class StateTemplate(BaseModel):
         for variable, is_in_section in _variables(self._parts):
             if path := source_of(variable, self._mapping):
                 _check_children(path)
+            elif not variable.path and not is_in_section:
+                raise Invalid("The variable '.' has a meaning only inside a section.")
             elif not is_in_section:
                 problem = f"The variable '{variable.text}' is not in variable_mapping."
                 raise Invalid(f"{problem} {_advice(variable, list(self._mapping))}")

@@ -57,7 +57,7 @@ def _returned(payload: Payload) -> list[Message]:
 def _own_outputs(payload: Payload) -> JsonObject:
     """Chains often repeat their inputs among their outputs."""
     inputs, outputs = payload.inputs or {}, payload.outputs or {}
-    return {key: value for key, value in outputs.items() if inputs.get(key) != value}
+    return {key: value for key, value in outputs.items() if inputs.get(key) != value} or outputs
 
 
 def _split_history(fields: JsonObject) -> tuple[list[Message], JsonObject]:

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tracejudge.domain.filters import Compare, Filter
+from tracejudge.domain.filters.fields import SEARCHED
 from tracejudge.domain.filters.tree import ANYWHERE
 from tracejudge.store import schema
 from tracejudge.store.filter_sql import documents, entries, logic, text
-from tracejudge.store.filter_sql.dialects import Column, Condition
+from tracejudge.store.filter_sql.dialects import Condition
 
-_COLUMN_OF = {"parent_run_id": "parent_id", "reference_example_id": "example_id"}
-_TOKENS = {
+_COLUMN_OF = {
+    "parent_run_id": "parent_id",
+    "reference_example_id": "example_id",
     "prompt_tokens": "input_tokens",
     "completion_tokens": "output_tokens",
-    "total_tokens": "total_tokens",
 }
-_SEARCHED = ("name", "tags", "metadata", "error", "inputs", "outputs")
 
 
 def matches(
@@ -87,9 +87,7 @@ class _RunTests:
             case "inputs" | "outputs" | "metadata":
                 return self._document(test)
             case field if field == ANYWHERE:
-                return sa.or_(*(self._field(Compare("search", f, test.value)) for f in _SEARCHED))
-            case field if field in _TOKENS:
-                return logic.compare(self._tokens(_TOKENS[field]), test)
+                return sa.or_(*(self._field(Compare("search", f, test.value)) for f in SEARCHED))
             case field:
                 return logic.compare(run[_COLUMN_OF.get(field, field)], test)
 
@@ -99,17 +97,6 @@ class _RunTests:
         if test.operator == "exists":
             return self._owns(row, document != "{}")
         return self._owns(row, documents.mentions(document, text.pattern_of(test)))
-
-    def _tokens(self, name: str) -> Column:
-        """A root run that reports no usage of its own has that of its trace's model calls."""
-        call = schema.runs.alias()
-        of_calls = (
-            sa.select(sa.func.sum(call.c[name]))
-            .where(_in_trace_of(self.run, call), call.c.run_type == "llm")
-            .correlate_except(call)
-            .scalar_subquery()
-        )
-        return sa.func.coalesce(self.run.c[name], sa.case((self.run.c.is_root, of_calls)))
 
     def _entry(self, sort: str, clause: Filter) -> Condition:
         if sort == "feedback":

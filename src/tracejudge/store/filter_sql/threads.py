@@ -12,6 +12,7 @@ _COLUMNS: dict[str, Column] = {
     "turn_count": sa.func.count(),
     "num_errored_turns": sa.func.count().filter(runs.c.status == "error"),
     "thread_duration": sa.func.max(runs.c.end_time) - sa.func.min(runs.c.start_time),
+    "total_tokens": sa.func.sum(runs.c.total_tokens),
     "start_time": sa.func.min(runs.c.start_time),
     "end_time": sa.func.max(runs.c.end_time),
 }
