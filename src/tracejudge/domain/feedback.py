@@ -32,6 +32,8 @@ class Feedback(msgspec.Struct, kw_only=True):
     project_id: str | None = None
     created_at: Micros
     modified_at: Micros
+    extends_retention: bool = False
+    """Storing it moves its trace to the extended tier."""
     superseded: bool = False
     """A later answer from the same rule has taken its place."""
 

@@ -55,3 +55,12 @@ def dumps(value: Json) -> str:
 def as_text(value: Json) -> str:
     """A string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else dumps(value)
+
+
+def dump_optional(value: Json) -> str | None:
+    return None if value is None else _encode(value).decode()
+
+
+def load_optional(text: str | None) -> Json:
+    """The inverse of `dump_optional`."""
+    return None if text is None else _decode(text)

@@ -33,6 +33,11 @@ class JudgeSpec(BaseModel):
     """The workspace secret that holds the key, if not the provider's usual one."""
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
     timeout_seconds: float | None = Field(default=None, gt=0, le=600)
+    # An endpoint's own limits, where they are tighter than its provider's.
+    max_questions: int | None = Field(default=None, ge=1)
+    max_options: int | None = Field(default=None, ge=2, le=255)
+    context_tokens: int | None = Field(default=None, ge=512)
+    max_in_flight: int | None = Field(default=None, ge=1, le=1024)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,14 @@
 """Runs: what a sender says about one, how those pieces merge, and the stored whole."""
 
+from hashlib import sha256
+
 import msgspec
 
-from tracejudge.domain.clock import Micros
+from tracejudge.domain.clock import SECOND, Micros
 from tracejudge.domain.jsontext import Json, JsonObject
 
 DEFAULT_PROJECT = "default"
+MAX_THREAD_ID_LENGTH = 500
 THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 """The metadata keys that name a thread, strongest first."""
 
@@ -64,6 +67,35 @@ def merge(earlier: RunWrite, later: RunWrite) -> RunWrite:
     return msgspec.structs.replace(weak, **said)
 
 
+def thread_of(metadata: JsonObject | None) -> str | None:
+    if metadata:
+        for key in THREAD_KEYS:
+            if (value := metadata.get(key)) != "" and type(value) in (str, int):
+                return _indexable(str(value))
+    return None
+
+
+def _indexable(thread_id: str) -> str:
+    """A very long id is shortened in a way that keeps it distinct."""
+    if len(thread_id) <= MAX_THREAD_ID_LENGTH:
+        return thread_id
+    return f"{thread_id[:100]}…{sha256(thread_id.encode()).hexdigest()}"
+
+
+def usage_of(write: RunWrite) -> tuple[int | None, int | None, int | None]:
+    """Input, output and total tokens."""
+    for holder in (write.metadata, write.outputs):
+        if holder and type(usage := holder.get("usage_metadata")) is dict:
+            sent, received = _count(usage.get("input_tokens")), _count(usage.get("output_tokens"))
+            total = _count(usage.get("total_tokens")) or (sent or 0) + (received or 0)
+            return sent, received, total
+    return None, None, None
+
+
+def _count(value: Json) -> int | None:
+    return int(value) if type(value) in (int, float) and 0 <= value < 2**40 else None
+
+
 class Attachment(msgspec.Struct, frozen=True):
     run_id: str
     name: str
@@ -110,3 +142,8 @@ class Run(msgspec.Struct, kw_only=True):
     finished_at: Micros | None = None
     """When both the post and an end time had come, by our clock."""
     payload: Payload = msgspec.field(default_factory=Payload)
+
+    @property
+    def latency(self) -> float | None:
+        """In seconds. The JS SDK rounds end times down, so a quick run can end before it starts."""
+        return None if self.end_time is None else max(0, self.end_time - self.start_time) / SECOND

@@ -34,6 +34,8 @@ def entries(metadata: JsonObject) -> list[tuple[str, str, float | None, int]]:
 
 def _leaves(mapping: JsonObject, prefix: str, depth: int) -> Iterator[tuple[str, Json]]:
     for key, value in mapping.items():
+        if key == "usage_metadata":
+            continue  # tokens have columns of their own
         if type(value) is dict and value and depth > 1:
             yield from _leaves(value, f"{prefix}{key}.", depth - 1)
         else:

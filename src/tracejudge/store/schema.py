@@ -8,6 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tracejudge.store.metadata import storable
+
 metadata = sa.MetaData(
     naming_convention={
         "pk": "%(table_name)s_pkey",
@@ -17,8 +19,19 @@ metadata = sa.MetaData(
 )
 
 Int = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-# Bytewise order, so that both databases sort and compare text alike.
-Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+class Text(sa.TypeDecorator[str]):
+    """Text that both databases accept, and sort bytewise."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> sa.types.TypeEngine[str]:
+        return sa.Text(collation="C" if dialect.name == "postgresql" else None)
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return storable(value) if isinstance(value, str) else value
 
 
 def required(name: str, kind: Any, *args: Any, **options: Any) -> sa.Column[Any]:
@@ -186,6 +199,7 @@ feedback = numbered_table(
     required("modified_at", Int),
     sa.Index("feedback_by_run", "run_id", "key"),
     sa.Index("feedback_by_key", "project_pk", "key", "subject_start"),
+    partial_index("feedback_by_evaluation", "evaluation_pk", where="evaluation_pk IS NOT NULL"),
     partial_index("feedback_by_thread", "project_pk", "thread_id", where="thread_id IS NOT NULL"),
     partial_index("feedback_before_run", "run_id", where="subject_start IS NULL"),
 )
@@ -217,12 +231,11 @@ evaluator_versions = numbered_table(
     sa.UniqueConstraint("evaluator_pk", "version"),
 )
 
-# Each model that has answered for a version. A second one means that an alias has moved.
+# Each model that has answered for a version. A second one may mean that an alias has moved.
 answering_models = sa.Table(
     "answering_models",
     metadata,
     sa.Column("version_pk", Int, primary_key=True),
-    sa.Column("asked", Text, primary_key=True),
     sa.Column("model", Text, primary_key=True),
     required("first_seen_at", Int),
 )
@@ -290,6 +303,47 @@ weekly_spend = sa.Table(
     required("evaluations", Int),
     required("input_tokens", Int),
     required("cost_usd", sa.Double),
+)
+
+backfills = numbered_table(
+    "backfills",
+    required("id", Text, unique=True),
+    required("rule_pk", Int, sa.ForeignKey("rules.pk", ondelete="CASCADE")),
+    required("since", Int),
+    required("status", Text),
+    # The scan goes back in time. This is the last run that it has passed.
+    sa.Column("cursor_time", Int),
+    sa.Column("cursor_pk", Int),
+    required("scanned_all", sa.Boolean),
+    required("estimated", Int),
+    required("queued", Int),
+    required("created_at", Int),
+    sa.Column("finished_at", Int),
+)
+
+datasets = numbered_table(
+    "datasets",
+    required("id", Text, unique=True),
+    required("name", Text, unique=True),
+    sa.Column("description", Text),
+    # Whatever else LangSmith's clients say about it: data type, schemas, metadata.
+    sa.Column("extra", Text),
+    required("created_at", Int),
+    required("modified_at", Int),
+)
+
+examples = numbered_table(
+    "examples",
+    required("id", Text, unique=True),
+    required("dataset_id", Text, sa.ForeignKey("datasets.id", ondelete="CASCADE")),
+    sa.Column("inputs", Text),
+    sa.Column("outputs", Text),
+    sa.Column("metadata", Text),
+    sa.Column("source_run_id", Text),
+    required("created_at", Int),
+    required("modified_at", Int),
+    sa.Index("examples_by_dataset", "dataset_id", "pk"),
+    partial_index("examples_by_source", "source_run_id", where="source_run_id IS NOT NULL"),
 )
 
 timers = numbered_table(

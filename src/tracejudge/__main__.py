@@ -1,0 +1,3 @@
+from tracejudge.cli.main import main
+
+main()

@@ -1,0 +1,36 @@
+"""Errors as HTTP replies: a status that the SDKs act on rightly, and one readable `detail`."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from tracejudge.domain import errors
+from tracejudge.domain.validation import describe
+
+_STATUSES: dict[type[Exception], int] = {
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.Overloaded: 503,
+}
+
+
+def install(app: FastAPI) -> None:
+    for kind in (errors.UserError, RequestValidationError, ValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _reply)
+    app.add_exception_handler(HTTPException, _reply)
+
+
+async def _reply(request: Request, error: Exception) -> JSONResponse:
+    status, detail = _STATUSES.get(type(error), 422), str(error)
+    if isinstance(error, RequestValidationError | ValidationError):
+        detail = describe(error.errors())
+    elif isinstance(error, HTTPException):
+        status, detail = error.status_code, error.detail
+        if detail in ("Not Found", "Method Not Allowed"):
+            detail = f"tracejudge does not support {request.method} {request.url.path}."
+    headers = {"Retry-After": "1"} if status == 503 else None
+    return JSONResponse({"detail": detail}, status, headers)

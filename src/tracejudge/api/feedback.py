@@ -1,0 +1,102 @@
+"""Feedback."""
+
+from typing import Any
+
+from fastapi import Response
+
+from tracejudge.api.routing import (
+    ANY_KEY,
+    EDITORS,
+    READERS,
+    Id,
+    Ids,
+    Limit,
+    Offset,
+    TheDatabase,
+    Words,
+    new_router,
+    reply,
+    time_out,
+)
+from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.jsontext import JsonObject, as_text
+from tracejudge.ingest.feedback import read_feedback, read_score
+from tracejudge.store import feedback
+
+router = new_router("feedback")
+
+
+@router.post("/v1/feedback", dependencies=ANY_KEY)
+async def create_feedback(database: TheDatabase, body: dict[str, Any]) -> Response:
+    """Its run need not have arrived yet."""
+    entry = read_feedback(body)
+    await database.write(feedback.save, [entry])
+    return reply(shown(entry))
+
+
+@router.get("/v1/feedback", dependencies=READERS)
+async def list_feedback(
+    database: TheDatabase,
+    run: Ids,
+    session: Ids,
+    key: Words,
+    source: Words,
+    feedback_thread_id: Words,
+    include_superseded: bool = False,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Response:
+    found = await database.read(
+        feedback.search,
+        run_ids=run,
+        thread_ids=feedback_thread_id,
+        project_ids=session,
+        keys=key,
+        source_types=source,
+        include_superseded=include_superseded,
+        limit=limit,
+        offset=offset,
+    )
+    return reply([shown(entry) for entry in found])
+
+
+@router.get("/v1/feedback/{feedback_id}", dependencies=READERS)
+async def read_one_feedback(database: TheDatabase, feedback_id: Id) -> Response:
+    return reply(shown(await database.read(feedback.get, feedback_id)))
+
+
+@router.patch("/v1/feedback/{feedback_id}", dependencies=READERS)
+async def update_feedback(database: TheDatabase, feedback_id: Id, body: dict[str, Any]) -> Response:
+    """Takes `score`, `value`, `comment` and `correction`. Null means unchanged."""
+    changes = {name: body[name] for name in ("value", "correction") if body.get(name) is not None}
+    if body.get("score") is not None:
+        changes["score"] = read_score(body["score"])
+    if body.get("comment") is not None:
+        changes["comment"] = as_text(body["comment"])
+    return reply(shown(await database.write(feedback.update, feedback_id, **changes)))
+
+
+@router.delete("/v1/feedback/{feedback_id}", dependencies=EDITORS)
+async def delete_feedback(database: TheDatabase, feedback_id: Id) -> Response:
+    await database.write(feedback.delete, feedback_id)
+    return reply({})
+
+
+def shown(entry: Feedback) -> JsonObject:
+    return {
+        "id": entry.id,
+        "key": entry.key,
+        "score": entry.score,
+        "value": entry.value,
+        "comment": entry.comment,
+        "correction": entry.correction,
+        "feedback_source": entry.source or {"type": "api"},
+        "extra": entry.extra,
+        "run_id": entry.run_id,
+        "trace_id": entry.trace_id,
+        "session_id": entry.project_id,
+        "feedback_thread_id": entry.thread_id,
+        "created_at": time_out(entry.created_at),
+        "modified_at": time_out(entry.modified_at),
+        "superseded": entry.superseded,
+    }

@@ -1,0 +1,54 @@
+"""What every request passes first: its path is made canonical, and its key is checked."""
+
+import re
+
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tracejudge.access.keys import Keys
+from tracejudge.domain.errors import Overloaded
+
+ATTACHMENT_PATH = "/api/v1/attachment"
+
+_OWN_PATHS = {"/healthz", "/v1/systemone", "/v1/models", "/v1/traces", "/openapi.json"}
+# An attachment's link carries its own short-lived key, since the SDKs fetch it without theirs.
+_KEYLESS_PATHS = {"/healthz", ATTACHMENT_PATH}
+# The SDKs join the endpoint setting to a route in several ways, some of which double a prefix.
+_PREFIX = re.compile(r"(?:/api|/v1)*(/v2)?(?=/|$)")
+
+
+def canonical_path(path: str) -> str:
+    if path in _OWN_PATHS or not (prefix := _PREFIX.match(path)):
+        return path
+    return f"/api{prefix[1] or '/v1'}{path[prefix.end() :]}".rstrip("/")
+
+
+class Gate:
+    """Refuses by default, before any body is read, so that no route can forget to."""
+
+    def __init__(self, app: ASGIApp, keys: Keys) -> None:
+        self._app = app
+        self._keys = keys
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = self._app
+        if scope["type"] == "http":
+            scope["path"] = canonical_path(scope["path"])
+            if scope["path"] not in _KEYLESS_PATHS:
+                respond = await self._refusal(scope) or respond
+        await respond(scope, receive, send)
+
+    async def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        token = headers.get("x-api-key") or (bearer if scheme.lower() == "bearer" else "")
+        try:
+            scope["auth"] = await self._keys.identify(token.strip())
+        except Overloaded as error:
+            return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+        if scope["auth"]:
+            return None
+        message = "The API key is wrong or revoked." if token else "Send an API key as x-api-key."
+        detail = {"error_type": "authentication_error", "message": message}
+        return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,128 @@
+"""Traces coming in. A 2xx follows the commit."""
+
+import asyncio
+from collections.abc import Callable
+from importlib.metadata import version
+
+from fastapi import APIRouter, Request, Response
+
+from tracejudge.api.bodies import MIB, read_body
+from tracejudge.api.routing import (
+    ANY_KEY,
+    READERS,
+    SENDERS,
+    Id,
+    Limit,
+    TheDatabase,
+    reply,
+    time_out,
+)
+from tracejudge.domain.batches import Batch
+from tracejudge.domain.errors import Overloaded
+from tracejudge.ingest import langsmith
+from tracejudge.ingest.multipart import read_multipart
+from tracejudge.ingest.otlp import otlp_reply, read_otlp
+from tracejudge.store import rejections
+from tracejudge.store.ingest import store_batch
+
+router = APIRouter(tags=["ingest"])
+
+BODY_LIMIT = 128 * MIB
+MOST_WAITING_BYTES = 64 * MIB
+"""With this much accepted and not yet stored, senders are told to come back."""
+_PARSE_INLINE_BELOW = MIB
+
+
+class Intake:
+    def __init__(self) -> None:
+        self._waiting_bytes = 0
+
+    async def take(self, request: Request, read: Callable[[bytes], Batch]) -> Batch:
+        body = await read_body(request, BODY_LIMIT)
+        if self._waiting_bytes >= MOST_WAITING_BYTES:
+            raise Overloaded("Traces are coming faster than they can be stored.")
+        self._waiting_bytes += len(body)
+        try:
+            is_small = len(body) < _PARSE_INLINE_BELOW
+            batch = read(body) if is_small else await asyncio.to_thread(read, body)
+            await request.app.state.workspace.database.write(store_batch, batch)
+        finally:
+            self._waiting_bytes -= len(body)
+        return batch
+
+
+async def _take(request: Request, read: Callable[[bytes], Batch]) -> Batch:
+    intake: Intake = request.app.state.intake
+    return await intake.take(request, read)
+
+
+def _accepted(batch: Batch) -> Response:
+    return reply({"rejected": batch.rejections[:100]} if batch.rejections else {}, 202)
+
+
+@router.get("/api/v1/info", dependencies=ANY_KEY)
+async def info() -> Response:
+    """What the LangSmith SDKs ask before they send anything."""
+    return reply(
+        {
+            "version": "0.18.0",  # of the LangSmith API, which the SDKs compare with their own
+            "tracejudge_version": version("tracejudge"),
+            "batch_ingest_config": {
+                "use_multipart_endpoint": True,
+                "size_limit": 100,
+                "size_limit_bytes": 20 * MIB,
+                "scale_up_qsize_trigger": 1000,
+                "scale_up_nthreads_limit": 16,
+                "scale_down_nempty_trigger": 4,
+            },
+            "instance_flags": {
+                "zstd_compression_enabled": True,
+                "gzip_body_enabled": True,
+                "dataset_examples_multipart_enabled": True,
+            },
+        }
+    )
+
+
+@router.post("/api/v1/runs/multipart", dependencies=SENDERS)
+async def ingest_multipart(request: Request) -> Response:
+    content_type = request.headers.get("content-type", "")
+    return _accepted(await _take(request, lambda body: read_multipart(body, content_type)))
+
+
+@router.post("/api/v1/runs/batch", dependencies=SENDERS)
+async def ingest_batch(request: Request) -> Response:
+    return _accepted(await _take(request, langsmith.read_batch))
+
+
+@router.post("/api/v1/runs", dependencies=SENDERS)
+async def create_run(request: Request) -> Response:
+    return _accepted(await _take(request, langsmith.read_post))
+
+
+@router.patch("/api/v1/runs/{run_id}", dependencies=SENDERS)
+async def update_run(request: Request, run_id: Id) -> Response:
+    return _accepted(await _take(request, lambda body: langsmith.read_patch(run_id, body)))
+
+
+@router.post("/v1/traces", dependencies=SENDERS)
+@router.post("/api/v1/otel/v1/traces", dependencies=SENDERS)
+async def ingest_otlp(request: Request) -> Response:
+    content_type = request.headers.get("content-type", "")
+    # Header bytes are read as Latin-1, but senders write names in UTF-8.
+    project = (
+        request.headers.get("langsmith-project", "").encode("latin-1").decode(errors="replace")
+    )
+    batch = await _take(request, lambda body: read_otlp(body, content_type, project or None))
+    content, media_type = otlp_reply(batch, content_type)
+    return Response(content, media_type=media_type)
+
+
+@router.get("/api/v1/rejections", dependencies=READERS)
+async def list_rejections(database: TheDatabase, limit: Limit = 100) -> Response:
+    """Records that could not be stored: how many in all, and the latest with their reasons."""
+    latest = [
+        {"record": row.record, "reason": row.reason, "time": time_out(row.received_at)}
+        for row in await database.read(rejections.latest, limit)
+    ]
+    return reply({"total": await database.read(rejections.total), "latest": latest})

@@ -1,0 +1,75 @@
+"""What routes are built from: who may call them, what they are given, and how they reply."""
+
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+import msgspec
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from pydantic import AfterValidator
+
+from tracejudge.access.keys import Role
+from tracejudge.api.bodies import BoundedRoute
+from tracejudge.domain import clock
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store.database import Database
+
+TENANT_ID = "00000000-0000-4000-8000-000000000001"
+"""LangSmith's clients insist on a workspace id. There is one workspace."""
+
+MAX_PAGE = 1000
+
+
+def _one_of(*roles: Role) -> Any:
+    async def check(request: Request) -> None:
+        if request.auth.role not in roles:
+            allowed = " or ".join(roles)
+            raise HTTPException(403, f"This needs the role {allowed}, not {request.auth.role}.")
+
+    return [Depends(check)]
+
+
+ADMINS = _one_of(Role.ADMIN)
+EDITORS = _one_of(Role.ADMIN, Role.MEMBER)
+READERS = _one_of(Role.ADMIN, Role.MEMBER, Role.REVIEWER)
+SENDERS = _one_of(Role.ADMIN, Role.MEMBER, Role.INGEST)
+ANY_KEY = _one_of(*Role)
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/api", tags=[tag], route_class=BoundedRoute)
+
+
+async def _workspace(request: Request) -> Workspace:
+    workspace: Workspace = request.app.state.workspace
+    return workspace
+
+
+async def _database(request: Request) -> Database:
+    return (await _workspace(request)).database
+
+
+def _canonical_uuid(text: str) -> str:
+    return str(UUID(text))
+
+
+TheWorkspace = Annotated[Workspace, Depends(_workspace)]
+TheDatabase = Annotated[Database, Depends(_database)]
+Id = Annotated[str, AfterValidator(_canonical_uuid)]
+Ids = Annotated[list[Id], Query(default_factory=list, max_length=MAX_PAGE)]
+Words = Annotated[list[str], Query(default_factory=list, max_length=MAX_PAGE)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+def reply(content: Any, status: int = 200) -> Response:
+    """Skips FastAPI's encoder, which is slow on large runs."""
+    return Response(msgspec.json.encode(content), status, media_type="application/json")
+
+
+def time_out(moment: clock.Micros | None) -> datetime | None:
+    return None if moment is None else clock.to_datetime(moment)
+
+
+def time_in(moment: datetime | None) -> clock.Micros | None:
+    return None if moment is None else clock.from_datetime(moment)

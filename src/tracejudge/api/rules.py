@@ -1,0 +1,165 @@
+"""Creating, listing, changing and deleting rules, on LangSmith's routes."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from typing import Any, Literal
+
+from fastapi import Depends, Request, Response
+
+from tracejudge.api.routing import (
+    EDITORS,
+    READERS,
+    Id,
+    Ids,
+    TheWorkspace,
+    new_router,
+    reply,
+    time_in,
+    time_out,
+)
+from tracejudge.api.rule_bodies import NewDecisionModel, NewRule, RuleChange
+from tracejudge.api.rule_views import as_v2, show_rules, structured
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.evaluators import Definition, Evaluator
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.rules import Rule
+from tracejudge.rules import editing
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import backfills, evaluators, rules
+
+router = new_router("rules")
+
+
+async def _refuse_repeated_names(request: Request) -> None:
+    """JSON parsers keep the last of two questions with one name, and lose the first in silence."""
+
+    def check(pairs: list[tuple[str, Any]]) -> None:
+        for name, times in Counter(name for name, _ in pairs).items():
+            if times > 1:
+                raise Invalid(f"The name {name!a} is given twice. Names must be unique.")
+
+    with suppress(json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+        json.loads(await request.body(), object_pairs_hook=check, parse_int=str)
+
+
+_SAVERS = [*EDITORS, Depends(_refuse_repeated_names)]
+
+
+async def _shown(workspace: Workspace, rule: Rule) -> Response:
+    return reply((await show_rules(workspace, [rule]))[0])
+
+
+async def _create(
+    workspace: Workspace, body: NewDecisionModel | NewRule, evaluator: Definition | str
+) -> Response:
+    rule = await editing.create_rule(
+        workspace,
+        body.display_name,
+        body.place,
+        evaluator,
+        body.policy(),
+        enabled=body.is_enabled is not False,
+        backfill_from=time_in(body.backfill_from),
+    )
+    return await _shown(workspace, rule)
+
+
+@router.post("/v1/runs/rules/decision-models", dependencies=_SAVERS)
+async def create_decision_model(workspace: TheWorkspace, body: NewDecisionModel) -> Response:
+    """Creates an evaluator, and the rule that applies it."""
+    return await _create(workspace, body, body.definition())
+
+
+@router.post("/v1/runs/rules", dependencies=EDITORS)
+async def create_rule(workspace: TheWorkspace, body: NewRule) -> Response:
+    """Applies an existing evaluator to another project or dataset."""
+    return await _create(workspace, body, body.evaluator_id)
+
+
+@router.get("/v1/runs/rules", dependencies=READERS)
+@router.get("/v2/runs/rules", dependencies=READERS)
+async def list_rules(
+    request: Request,
+    workspace: TheWorkspace,
+    id: Ids,
+    session_id: Id | None = None,
+    project_id: Id | None = None,
+    dataset_id: Id | None = None,
+    evaluator_id: Id | None = None,
+    name_contains: str | None = None,
+    type: Literal["session", "dataset", "PROJECT", "DATASET"] | None = None,
+) -> Response:
+    found = await workspace.database.read(
+        rules.search,
+        ids=id,
+        project_id=session_id or project_id,
+        dataset_id=dataset_id,
+        evaluator_id=evaluator_id,
+        name_contains=name_contains,
+    )
+    if type:
+        found = [rule for rule in found if bool(rule.dataset_id) == (type.lower() == "dataset")]
+    shown = await show_rules(workspace, found)
+    if request.url.path.startswith("/api/v2"):
+        return reply({"items": [as_v2(rule) for rule in shown], "next_cursor": None})
+    return reply(shown)
+
+
+@router.get("/v1/runs/rules/{rule_id}", dependencies=READERS)
+async def read_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
+    return await _shown(workspace, await workspace.database.read(rules.get, rule_id))
+
+
+@router.patch("/v1/runs/rules/{rule_id}", dependencies=_SAVERS)
+async def update_rule(workspace: TheWorkspace, rule_id: Id, body: RuleChange) -> Response:
+    """Changing the judge, state or questions makes a new version. `is_enabled` pauses."""
+    rule = await workspace.database.read(rules.get, rule_id)
+    earlier = await workspace.database.read(backfills.of_rules, [rule.pk])
+    since = time_in(body.backfill_from)
+    # A rule that is sent back whole repeats its last backfill's id and date, and asks for none.
+    is_echo = earlier and (body.backfill_id, since) == (earlier[-1].id, earlier[-1].since)
+    saved = await editing.update_rule(
+        workspace,
+        rule,
+        name=body.display_name,
+        definition=body.definition(workspace.definition_of(rule.evaluator)),
+        policy=body.policy(rule.policy),
+        enabled=body.is_enabled,
+        backfill_from=None if is_echo else since,
+    )
+    return await _shown(workspace, saved)
+
+
+@router.delete("/v1/runs/rules/{rule_id}", dependencies=EDITORS)
+async def delete_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
+    """The feedback that it wrote stays, and so does its evaluator."""
+    await workspace.database.write(rules.delete, rule_id)
+    return reply({})
+
+
+@router.get("/v1/evaluators", dependencies=READERS)
+async def list_evaluators(workspace: TheWorkspace) -> Response:
+    return reply([_version(e) for e in await workspace.database.read(evaluators.all_current)])
+
+
+@router.get("/v1/evaluators/{evaluator_id}/versions", dependencies=READERS)
+async def list_versions(workspace: TheWorkspace, evaluator_id: Id) -> Response:
+    """Oldest first."""
+    history = await workspace.database.read(evaluators.history, evaluator_id)
+    return reply([_version(evaluator) for evaluator in history])
+
+
+@router.delete("/v1/evaluators/{evaluator_id}", dependencies=EDITORS)
+async def delete_evaluator(workspace: TheWorkspace, evaluator_id: Id) -> Response:
+    await workspace.database.write(evaluators.delete, evaluator_id)
+    return reply({})
+
+
+def _version(evaluator: Evaluator) -> JsonObject:
+    return structured(evaluator) | {
+        "id": evaluator.id,
+        "name": evaluator.name,
+        "version": evaluator.version,
+        "saved_at": time_out(evaluator.saved_at),
+    }

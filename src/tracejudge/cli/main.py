@@ -1,0 +1,46 @@
+"""The `tracejudge` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from tracejudge.cli.serve import serve
+from tracejudge.domain.errors import UserError
+
+app = typer.Typer(
+    help="Online evaluation of LLM applications with decision models.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (serve,):
+    app.command()(command)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if (message := _as_users_mistake(error)) is None:
+            raise
+        sys.exit(f"tracejudge: {message}")
+
+
+def _as_users_mistake(error: Exception) -> str | None:
+    from pydantic import ValidationError
+
+    from tracejudge.domain.validation import describe
+
+    match error:
+        case ExceptionGroup(exceptions=[only]):
+            return _as_users_mistake(only)
+        case ValidationError():
+            return describe(error.errors())
+        case UserError() | OSError():
+            return str(error)
+    return None

@@ -1,0 +1,91 @@
+"""An evaluation: one evaluator version applied to one run or thread, and the feedback it leaves."""
+
+import uuid
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Literal, TypeAlias
+
+from tracejudge.domain.answers import Answer
+from tracejudge.domain.clock import Micros
+from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.rules import Rule
+
+Status: TypeAlias = Literal["queued", "done", "partial", "skipped", "failed"]
+"""`partial`: some questions were answered, and the others have a reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    """Both the queue entry and the log entry."""
+
+    pk: int
+    rule_pk: int
+    version_pk: int
+    project_pk: int
+    subject: str
+    """A run id or a thread id."""
+    revision: int
+    """0 for a run. A thread has a new one each time that a turn finishes."""
+    trace_id: str
+    status: Status
+    cause: str | None
+    """A word to group by, for why it is waiting or was not answered in full."""
+    reason: str | None
+    fresh: bool
+    backfill_pk: int | None
+    queued_at: Micros
+    failing_since: Micros | None
+    finished_at: Micros | None
+    duration: Micros | None
+    input_tokens: int | None
+    cost_usd: float | None
+    state: str | None
+    due_at: Micros | None
+    priority: int
+    attempts: int
+    crashes: int
+    token: str | None
+
+    @property
+    def is_thread(self) -> bool:
+        return self.revision != 0
+
+
+def answer_fields(answer: Answer) -> tuple[float | None, str | None, JsonObject]:
+    """An answer's feedback score, its feedback value, and what goes in the source's metadata."""
+    wire = answer.to_wire()
+    metadata: JsonObject = {"typesafe": wire, "model": answer.model}
+    if answer.notes:
+        metadata["notes"] = answer.notes
+    return wire.get("noul", wire.get("score")), wire.get("choice"), metadata
+
+
+def to_feedback(
+    rule: Rule, evaluation: Evaluation, run_id: str, key: str, answer: Answer, now: Micros
+) -> Feedback:
+    """Its id follows from what was judged, so an answer cannot be recorded twice."""
+    evaluator = rule.evaluator
+    identity = (
+        f"{rule.id}/{evaluator.id}/{evaluator.version}/{evaluation.project_pk}/"
+        f"{evaluation.revision}/{evaluation.subject}\0{key}"
+    )
+    score, value, metadata = answer_fields(answer)
+    metadata |= {
+        "rule_id": rule.id,
+        "evaluator_id": evaluator.id,
+        "evaluator_version": evaluator.version,
+    }
+    return Feedback(
+        id=str(uuid.UUID(bytes=blake2b(identity.encode(), digest_size=16).digest(), version=4)),
+        key=key,
+        kind="judge",
+        score=score,
+        value=value,
+        source={"type": "auto_eval", "metadata": metadata},
+        run_id=run_id,
+        trace_id=evaluation.trace_id,
+        thread_id=evaluation.subject if evaluation.is_thread else None,
+        created_at=now,
+        modified_at=now,
+    )

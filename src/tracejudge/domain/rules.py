@@ -1,0 +1,137 @@
+"""A rule: which runs or threads an evaluator is applied to."""
+
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from tracejudge.domain import clock, filters
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.evaluators import Evaluator
+from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, Project
+
+ROOT_RUNS = "eq(is_root, true)"
+WEEK = 7 * clock.DAY
+_A_MONDAY = 4 * clock.DAY
+
+
+class Filters(BaseModel):
+    """All that are given must hold. A thread passes the first three if one of its turns does."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    filter: str | None = None
+    """Tests the run."""
+    trace_filter: str | None = None
+    """Tests the root of the run's trace."""
+    tree_filter: str | None = None
+    """Tests whether any run in the trace matches."""
+    thread_filter: str | None = None
+    """Tests the thread as a whole."""
+
+    @field_validator("filter", "trace_filter", "tree_filter")
+    @classmethod
+    def _is_filter(cls, text: str | None) -> str | None:
+        return text if filters.parse(text or "") else None
+
+    @field_validator("thread_filter")
+    @classmethod
+    def _is_thread_filter(cls, text: str | None) -> str | None:
+        return text if filters.parse_thread_filter(text or "") else None
+
+    @property
+    def run_trees(self) -> tuple[filters.Filter | None, ...]:
+        texts = (self.filter, self.trace_filter, self.tree_filter)
+        return tuple(filters.parse(text or "") for text in texts)
+
+    @property
+    def thread_tree(self) -> filters.Filter | None:
+        return filters.parse_thread_filter(self.thread_filter or "")
+
+    @property
+    def uses_feedback(self) -> bool:
+        trees = (*self.run_trees, self.thread_tree)
+        return any(filters.uses_feedback(tree) for tree in trees if tree)
+
+
+class Policy(Filters):
+    """Everything that a user chooses about a rule, besides its place and its evaluator."""
+
+    filter: str | None = ROOT_RUNS
+    threads: bool = False
+    """Judge each thread once it is idle, rather than each run."""
+    sampling_rate: float = Field(default=1.0, ge=0, le=1)
+    idle_seconds: float | None = Field(default=None, ge=1, le=WEEK / clock.SECOND)
+    extend_retention: bool = True
+    weekly_limit_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _thread_options_need_threads(self) -> Self:
+        for name in ("thread_filter", "idle_seconds"):
+            if getattr(self, name) is not None and not self.threads:
+                raise Invalid(f"`{name}` only applies to a rule that judges threads.")
+        return self
+
+    def idle_time(self, project: Project) -> clock.Micros:
+        return clock.from_seconds(self.idle_seconds or project.idle_seconds or DEFAULT_IDLE_SECONDS)
+
+
+HoldCause: TypeAlias = Literal["not_ready", "denied"]
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """Why the judge is answering nothing. Work stays queued, and is caught up afterwards."""
+
+    cause: HoldCause
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    pk: int
+    id: str
+    name: str
+    project_pk: int | None
+    project_id: str | None
+    project_name: str | None
+    dataset_id: str | None
+    """Set, in place of the project, on a rule that judges a dataset's experiments."""
+    evaluator: Evaluator
+    policy: Policy
+    enabled: bool
+    live_since: clock.Micros
+    hold: Hold | None
+    spent_this_week: float
+    created_at: clock.Micros
+    updated_at: clock.Micros
+
+    def covers(self, project: Project) -> bool:
+        if self.dataset_id:
+            return self.dataset_id == project.dataset_id
+        return self.project_pk == project.pk
+
+    @property
+    def is_over_limit(self) -> bool:
+        limit = self.policy.weekly_limit_usd
+        return limit is not None and self.spent_this_week >= limit
+
+    @property
+    def limit_reason(self) -> str:
+        return (
+            f"The weekly limit of ${self.policy.weekly_limit_usd:g} is spent. It resets on Monday "
+            "at 00:00 UTC; then, or with a higher limit, a retry catches up."
+        )
+
+    @property
+    def stopped_because(self) -> str | None:
+        """Why nothing is being judged, if that is so."""
+        if not self.enabled:
+            return "The rule is paused."
+        if self.is_over_limit:
+            return self.limit_reason
+        return self.hold.reason if self.hold else None
+
+
+def week_start(moment: clock.Micros) -> clock.Micros:
+    return moment - (moment - _A_MONDAY) % WEEK

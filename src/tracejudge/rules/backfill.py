@@ -1,0 +1,63 @@
+"""Judging past runs and threads. It shares live selection's query and its unique insert."""
+
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.projects import Project
+from tracejudge.domain.rules import Rule
+from tracejudge.rules.selector import entry_for
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import backfills, bulk, logs, projects, rules, selection
+from tracejudge.store.backfills import Backfill
+from tracejudge.store.queue import Entry
+from tracejudge.store.runs import Position
+
+MOST_PENDING = 2 * bulk.CHUNK
+CHECK_AGAIN = clock.SECOND // 2
+
+
+def projects_of(connection: Connection, rule: Rule) -> dict[int, Project]:
+    if rule.dataset_id:
+        return {p.pk: p for p in projects.search(connection, dataset_id=rule.dataset_id)}
+    return projects.by_pk(connection, {rule.project_pk or 0})
+
+
+def count_unjudged(connection: Connection, rule: Rule, since: clock.Micros) -> int:
+    """How many runs or threads a backfill from `since` would queue."""
+    places = projects_of(connection, rule)
+    return selection.count(
+        connection, rule.policy, bool(rule.dataset_id), places, since, unless=logs.has_entry(rule)
+    )
+
+
+async def start(workspace: Workspace, rule: Rule, since: clock.Micros) -> Backfill:
+    estimated = await workspace.database.read(count_unjudged, rule, since)
+    return await workspace.database.write(backfills.start, rule.pk, since, estimated)
+
+
+async def advance(workspace: Workspace, ids: list[str]) -> dict[str, clock.Micros]:
+    """The timer job. The cursor is stored with what it queued, so a restart resumes from there."""
+    database, again = workspace.database, {}
+    for backfill in await database.read(backfills.running, ids):
+        if backfill.scanned_all and not backfill.pending:
+            await database.write(backfills.complete, backfill)
+        elif backfill.scanned_all or backfill.pending >= MOST_PENDING:
+            again[backfill.id] = clock.now() + CHECK_AGAIN
+        else:
+            rule, entries, reached = await database.read(_scan, backfill, workspace.settle_time)
+            # After an edit this is re-judging, which does not take remembered answers.
+            fresh = rule.evaluator.version > 1
+            await database.write(backfills.feed, backfill, entries, reached, fresh=fresh)
+            again[backfill.id] = clock.now()
+    return again
+
+
+def _scan(
+    connection: Connection, backfill: Backfill, settle_time: clock.Micros
+) -> tuple[Rule, list[Entry], Position | None]:
+    rule = rules.get(connection, backfill.rule_id)
+    places = projects_of(connection, rule)
+    stretch = selection.window(connection, places, backfill.since, backfill.cursor)
+    found = selection.among(connection, rule.policy, bool(rule.dataset_id), stretch)
+    entries = [entry_for(rule, places[item.project_pk], item, settle_time) for item in found]
+    return rule, entries, stretch[-1] if len(stretch) == bulk.CHUNK else None

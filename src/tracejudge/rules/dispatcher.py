@@ -1,0 +1,144 @@
+"""Claims due evaluations, has them judged, and records the results."""
+
+import asyncio
+import logging
+from collections import defaultdict
+
+from tracejudge.domain import clock
+from tracejudge.domain.errors import UserError
+from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.rules import Hold, Rule
+from tracejudge.judges.protocol import Judge, JudgeError, Unavailable
+from tracejudge.rules.lane import Lane
+from tracejudge.rules.outcomes import Claim
+from tracejudge.rules.preparation import prepare
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import bulk, queue, results, rules, schema
+from tracejudge.store.leases import lease_of
+from tracejudge.store.results import Result
+from tracejudge.work.holder import Holder
+from tracejudge.work.loop import Loop
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._database = database = workspace.database
+        self._lanes: dict[Judge, Lane] = {}
+        self._unrecorded: list[Result] = []
+        self._holds_changed = False
+        self._holder = Holder(database, schema.evaluations)
+        self._tasks = asyncio.TaskGroup()
+        self._claimer = Loop(self._claim, every=0.25, gather=0.015)
+        self._recorder = Loop(self._record, every=60, gather=0.025)
+        database.listen("evaluations", self._claimer.wake)
+        database.listen("judges", self._try_held_judges)
+
+    async def run(self) -> None:
+        await self._holder.recover_at_start()
+        try:
+            async with self._tasks:
+                for part in (self._holder, self._claimer, self._recorder):
+                    self._tasks.create_task(part.run())
+        finally:
+            await self._record()
+            await self._holder.give_back()
+
+    async def _claim(self) -> None:
+        if len(self._unrecorded) >= bulk.CHUNK:
+            return  # the database is behind, and more answers would only pile up
+        due = await self._database.read(queue.due_work)
+        if not due and not self._holds_changed:
+            return
+        self._holds_changed = False
+        demands = {}
+        for lane, lane_rules in (await self._by_lane()).items():
+            await self._show_hold(lane, lane_rules)
+            if lane.room and (waiting := [(r, due[r.pk]) for r in lane_rules if r.pk in due]):
+                demands[lane] = queue.Demand(waiting, lane.room, not lane.has_suspect)
+        if not demands:
+            return
+        granted = await self._database.write(queue.claim, list(demands.values()))
+        for lane, shares in zip(demands, granted, strict=True):
+            for rule, claimed in shares:
+                lane.take(claimed)
+                self._holder.hold(map(lease_of, claimed))
+                self._tasks.create_task(self._work_on(lane, rule, claimed))
+
+    async def _by_lane(self) -> dict[Lane, list[Rule]]:
+        grouped = defaultdict(list)
+        for rule in await self._database.read(rules.enabled):
+            try:
+                judge = await self._workspace.judge_of(rule.evaluator)
+            except UserError as error:
+                await self._set_hold([rule], Hold("not_ready", str(error)))
+                continue
+            if judge not in self._lanes:
+                self._lanes[judge] = Lane(judge)
+            grouped[self._lanes[judge]].append(rule)
+        return grouped
+
+    async def _show_hold(self, lane: Lane, lane_rules: list[Rule]) -> None:
+        # A hold from before a restart stands until the judge has answered.
+        if lane.hold or lane.has_answered:
+            await self._set_hold(lane_rules, lane.hold)
+
+    async def _set_hold(self, affected: list[Rule], hold: Hold | None) -> None:
+        if outdated := [rule.pk for rule in affected if rule.hold != hold]:
+            await self._database.write(rules.set_hold, outdated, hold)
+
+    def _try_held_judges(self) -> None:
+        for lane in self._lanes.values():
+            lane.try_again_now()
+        self._claimer.wake()
+
+    async def _work_on(self, lane: Lane, rule: Rule, claimed: list[Evaluation]) -> None:
+        try:
+            prepared = await self._database.read(
+                prepare, rule, claimed, self._workspace.settle_time
+            )
+        except Exception:
+            log.exception("Could not load the runs for rule %s", rule.id)
+            fault = Unavailable("The run could not be read from the database.")
+            prepared = [Claim(rule, evaluation).not_judged(fault) for evaluation in claimed]
+        for item in prepared:
+            if isinstance(item, Claim):
+                self._tasks.create_task(self._judge(lane, item))
+            else:
+                self._finish(lane, item)
+
+    async def _judge(self, lane: Lane, claim: Claim) -> None:
+        async with lane.slots:
+            standing = lane.hold, lane.has_answered
+            result = claim.untried() if lane.is_paused else await _ask(lane, claim)
+            self._holds_changed |= standing != (lane.hold, lane.has_answered)
+        self._finish(lane, result)
+
+    def _finish(self, lane: Lane, result: Result) -> None:
+        lane.release(result.evaluation)
+        self._unrecorded.append(result)
+        self._recorder.wake()
+        self._claimer.wake()
+
+    async def _record(self) -> None:
+        if batch := self._unrecorded[:]:
+            await self._database.write(results.record, batch)
+            del self._unrecorded[: len(batch)]
+            self._holder.drop(lease_of(result.evaluation) for result in batch)
+
+
+async def _ask(lane: Lane, claim: Claim) -> Result:
+    started = clock.now()
+    questions = claim.rule.evaluator.definition.questions
+    try:
+        verdict = await lane.judge.judge(claim.state or "", questions, fresh=claim.evaluation.fresh)
+        lane.note_answer()
+        return claim.judged(verdict, clock.now() - started)
+    except JudgeError as error:
+        lane.note_error(error)
+        return claim.not_judged(error)
+    except Exception as error:
+        log.exception("Judging evaluation %s failed", claim.evaluation.pk)
+        return claim.ended("failed", "internal", f"Judging failed: {type(error).__name__}.")

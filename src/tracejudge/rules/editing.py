@@ -1,0 +1,168 @@
+"""Creating and changing evaluators and rules. Whatever can be checked is checked before saving."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.evaluators import Definition, Evaluator
+from tracejudge.domain.rules import Policy, Rule
+from tracejudge.rules import backfill
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import backfills, datasets, evaluators, projects, rules, selection
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a rule works: on a project, or on the experiments of a dataset."""
+
+    project_id: str | None = None
+    dataset_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.project_id) == bool(self.dataset_id):
+            raise Invalid("A rule needs a project or a dataset, and not both.")
+
+    def project_pks(self, connection: Connection) -> list[int]:
+        if self.project_id:
+            return [projects.get(connection, self.project_id).pk]
+        dataset = datasets.get(connection, self.dataset_id or "")
+        return [project.pk for project in projects.search(connection, dataset_id=dataset.id)]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A definition that its judge can take, ready to be stored."""
+
+    definition: Definition
+    sealed_headers: str | None
+
+
+async def draft(workspace: Workspace, definition: Definition) -> Draft:
+    judge = await workspace.judges.get(definition.judge)
+    judge.info.limits.check(definition.questions, judge.info.name)
+    return Draft(definition, workspace.seal_headers(definition.judge))
+
+
+async def draft_if_changed(
+    workspace: Workspace, evaluator: Evaluator, definition: Definition
+) -> Draft | None:
+    # Compared as JSON, because the order of questions and options is part of a definition.
+    current = workspace.definition_of(evaluator)
+    is_same = current.model_dump_json() == definition.model_dump_json()
+    return None if is_same else await draft(workspace, definition)
+
+
+def check_fit(definition: Definition, policy: Policy, *, on_dataset: bool) -> None:
+    if policy.threads and on_dataset:
+        raise Invalid("Threads are judged in a project, not on a dataset.")
+    definition.state.check_for(threads=policy.threads, dataset=on_dataset)
+
+
+async def create_rule(
+    workspace: Workspace,
+    name: str,
+    place: Place,
+    evaluator: Definition | str,
+    policy: Policy,
+    *,
+    enabled: bool = True,
+    backfill_from: clock.Micros | None = None,
+) -> Rule:
+    """`evaluator` defines a new one, or is the id of one to attach."""
+    new = evaluator if isinstance(evaluator, str) else await draft(workspace, evaluator)
+    estimated = 0
+    if backfill_from is not None:
+        estimated = await workspace.database.read(_count, place, policy, backfill_from)
+
+    def save(connection: Connection) -> Rule:
+        if isinstance(new, Draft):
+            saved = evaluators.create(connection, name, new.definition, new.sealed_headers)
+        else:
+            saved = evaluators.get(connection, new)
+        rule = attach(connection, name, place, saved, policy, enabled=enabled)
+        if backfill_from is not None:
+            backfills.start(connection, rule.pk, backfill_from, estimated)
+        return rule
+
+    return await workspace.database.write(save)
+
+
+async def update_rule(
+    workspace: Workspace,
+    rule: Rule,
+    *,
+    name: str | None = None,
+    definition: Definition | None = None,
+    policy: Policy | None = None,
+    enabled: bool | None = None,
+    backfill_from: clock.Micros | None = None,
+) -> Rule:
+    """A changed definition becomes a new version, for every rule that uses the evaluator."""
+    new = definition and await draft_if_changed(workspace, rule.evaluator, definition)
+
+    def save(connection: Connection) -> Rule:
+        if new:
+            revise(connection, rule.evaluator, new)
+        current = rules.get(connection, rule.id)
+        # An evaluator that was named after its rule keeps in step with it.
+        if name and current.evaluator.name == current.name:
+            evaluators.rename(connection, current.evaluator.id, name)
+        return change(connection, current, name=name, policy=policy, enabled=enabled)
+
+    saved = await workspace.database.write(save)
+    if backfill_from is not None:
+        await backfill.start(workspace, saved, backfill_from)
+    return saved
+
+
+def attach(
+    connection: Connection,
+    name: str,
+    place: Place,
+    evaluator: Evaluator,
+    policy: Policy,
+    *,
+    enabled: bool,
+) -> Rule:
+    check_fit(evaluator.definition, policy, on_dataset=bool(place.dataset_id))
+    project_pks = place.project_pks(connection)
+    return rules.create(
+        connection,
+        name,
+        evaluator.pk,
+        policy,
+        project_pk=project_pks[0] if place.project_id else None,
+        dataset_id=place.dataset_id,
+        enabled=enabled,
+    )
+
+
+def change(
+    connection: Connection,
+    rule: Rule,
+    *,
+    name: str | None = None,
+    policy: Policy | None = None,
+    enabled: bool | None = None,
+) -> Rule:
+    policy = policy or rule.policy
+    if policy.threads != rule.policy.threads:
+        raise Invalid("A rule cannot switch between runs and threads. Make a new one.")
+    enabled = rule.enabled if enabled is None else enabled
+    return rules.update(connection, rule, rule.name if name is None else name, policy, enabled)
+
+
+def revise(connection: Connection, evaluator: Evaluator, new: Draft) -> Evaluator:
+    for rule in rules.search(connection, evaluator_id=evaluator.id):
+        try:
+            check_fit(new.definition, rule.policy, on_dataset=bool(rule.dataset_id))
+        except Invalid as error:
+            raise Invalid(f"For the rule '{rule.name}': {error}") from None
+    return evaluators.add_version(connection, evaluator.id, new.definition, new.sealed_headers)
+
+
+def _count(connection: Connection, place: Place, policy: Policy, since: clock.Micros) -> int:
+    places = place.project_pks(connection)
+    return selection.count(connection, policy, bool(place.dataset_id), places, since)

@@ -1,0 +1,32 @@
+"""All the background work, started and stopped together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from tracejudge.rules import backfill
+from tracejudge.rules.dispatcher import Dispatcher
+from tracejudge.rules.selector import Selector
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import backfills, trees
+from tracejudge.work.timers import Job, Timers
+
+
+@asynccontextmanager
+async def running(workspace: Workspace) -> AsyncIterator[None]:
+    selector = Selector(workspace)
+    jobs: dict[str, Job] = {
+        trees.ORPHAN_TIMER: selector.promote_orphans,
+        backfills.TIMER: partial(backfill.advance, workspace),
+    }
+    parts = (selector, Dispatcher(workspace), Timers(workspace.database, jobs))
+    tasks = [asyncio.create_task(part.run()) for part in parts]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            with suppress(asyncio.CancelledError):
+                await task

@@ -1,0 +1,87 @@
+"""How hard to press one judge. Each has its own lane, so a slow one holds up only its own rules."""
+
+import asyncio
+import time
+
+from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.rules import Hold
+from tracejudge.judges import protocol
+from tracejudge.judges.protocol import Judge, JudgeError
+from tracejudge.store.leases import Priority
+
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 30.0
+LONGEST_RETRY_AFTER_SECONDS = 3600.0
+FAULTS_BEFORE_PAUSE = 5
+
+
+class Lane:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self._claimed = 0
+        self.has_suspect = False
+        self.hold: Hold | None = None
+        self.has_answered = False
+        self.slots = asyncio.Semaphore(judge.info.capacity)
+        # Half as many again as the judge takes, so that the next state is ready when a slot frees.
+        self._most_claimed = judge.info.capacity + (judge.info.capacity + 1) // 2
+        self._window = self._most_claimed
+        self._paused_until = 0.0
+        self._pauses_in_a_row = 0
+        self._faults_in_a_row = 0
+
+    @property
+    def is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    @property
+    def room(self) -> int:
+        return 0 if self.is_paused else max(0, self._window - self._claimed)
+
+    def take(self, claimed: list[Evaluation]) -> None:
+        self._claimed += len(claimed)
+        self.has_suspect |= any(item.priority == Priority.SUSPECT for item in claimed)
+
+    def release(self, evaluation: Evaluation) -> None:
+        self._claimed -= 1
+        self.has_suspect &= evaluation.priority != Priority.SUSPECT
+
+    def note_answer(self) -> None:
+        self.hold, self.has_answered = None, True
+        self._faults_in_a_row = 0
+        if not self.is_paused:
+            self._pauses_in_a_row = 0
+            self._window = min(self._window + 1, self._most_claimed)
+
+    def note_error(self, error: JudgeError) -> None:
+        match error:
+            case protocol.RateLimited():
+                self._pause(error.retry_after)
+            case protocol.NotReady():
+                self.hold = Hold("not_ready", str(error))
+                self._pause()
+            case protocol.Denied():
+                self.hold = Hold("denied", str(error))
+                self._pause()
+            case protocol.Unavailable():
+                self._faults_in_a_row += 1
+                if self._faults_in_a_row >= FAULTS_BEFORE_PAUSE:
+                    self._pause()
+
+    def try_again_now(self) -> None:
+        """A secret or an endpoint has changed, which may be just what the judge was missing."""
+        if self.hold:
+            self._paused_until, self._pauses_in_a_row = 0.0, 0
+
+    def _pause(self, retry_after: float | None = None) -> None:
+        """Afterwards one state goes first, and each answer makes room for one more."""
+        if self.is_paused and retry_after is None:
+            return  # the calls that were in flight together fail together
+        seconds = min(
+            FIRST_PAUSE_SECONDS * 2 ** min(self._pauses_in_a_row, 16), LONGEST_PAUSE_SECONDS
+        )
+        if retry_after is not None:
+            seconds = min(max(retry_after, FIRST_PAUSE_SECONDS), LONGEST_RETRY_AFTER_SECONDS)
+        self._pauses_in_a_row += not self.is_paused
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+        self._window = 1

@@ -1,0 +1,94 @@
+"""Turns the log of changed traces into queued evaluations."""
+
+from collections import defaultdict
+
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.projects import Project
+from tracejudge.domain.rules import Rule
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import bulk, changes, projects, queue, rules, selection, trees
+from tracejudge.store.changes import Change
+from tracejudge.store.queue import Entry
+from tracejudge.store.selection import Candidate
+from tracejudge.work.loop import Loop
+
+
+class Selector:
+    def __init__(self, workspace: Workspace) -> None:
+        self._database = workspace.database
+        self._settle_time = workspace.settle_time
+        self._loop = Loop(self.step, every=1.0, gather=0.04)
+        self._database.listen("changes", self._loop.wake)
+
+    async def run(self) -> None:
+        await self._loop.run()
+
+    async def step(self) -> bool:
+        """Handle the oldest changes. Returns whether more are waiting."""
+        batch = await self._database.read(changes.oldest)
+        if not batch:
+            return False
+        if grown := {change.trace_id for change in batch if not change.is_feedback}:
+            await self._database.write(trees.mend, grown, self._settle_time)
+        # Filters run on a reader, so that a slow one never holds up ingest.
+        entries = await self._database.read(self._match, batch)
+        await self._database.write(_hand_over, batch, entries)
+        return len(batch) == bulk.CHUNK
+
+    async def promote_orphans(self, trace_ids: list[str]) -> dict[str, clock.Micros]:
+        return await self._database.write(
+            trees.promote_orphans, trace_ids, self._settle_time, clock.now()
+        )
+
+    def _match(self, connection: Connection, batch: list[Change]) -> list[Entry]:
+        by_project = defaultdict(list)
+        for change in batch:
+            by_project[change.project_pk].append(change)
+        enabled = rules.enabled(connection)
+        entries = []
+        for project in projects.by_pk(connection, set(by_project)).values():
+            if covering := [rule for rule in enabled if rule.covers(project)]:
+                entries += self._match_in(connection, project, covering, by_project[project.pk])
+        return entries
+
+    def _match_in(
+        self, connection: Connection, project: Project, covering: list[Rule], batch: list[Change]
+    ) -> list[Entry]:
+        concerned = [(rule, traces) for rule in covering if (traces := _concern(rule, batch))]
+        selected = selection.in_traces(
+            connection,
+            project.pk,
+            set().union(*(traces for _, traces in concerned)),
+            [(rule.policy, bool(rule.dataset_id)) for rule, _ in concerned],
+        )
+        return [
+            entry_for(rule, project, candidate, self._settle_time)
+            for (rule, traces), found in zip(concerned, selected, strict=True)
+            for candidate in dict.fromkeys(c for c, trace_id in found if trace_id in traces)
+        ]
+
+
+def _concern(rule: Rule, batch: list[Change]) -> set[str]:
+    """The traces whose changes could have made this rule match."""
+    uses_feedback = rule.policy.uses_feedback
+    return {
+        change.trace_id
+        for change in batch
+        if change.changed_at >= rule.live_since and (uses_feedback or not change.is_feedback)
+    }
+
+
+def entry_for(rule: Rule, project: Project, found: Candidate, settle_time: clock.Micros) -> Entry:
+    """The due time is a first guess. Whoever claims the work checks that the wait is over."""
+    if rule.policy.threads:
+        return Entry(rule, found, found.arrived_at + rule.policy.idle_time(project), "idle")
+    if rule.evaluator.definition.state.needs_children:
+        return Entry(rule, found, found.arrived_at + settle_time, "settling")
+    return Entry(rule, found, found.arrived_at)
+
+
+def _hand_over(connection: Connection, batch: list[Change], entries: list[Entry]) -> None:
+    queue.enqueue(connection, entries)
+    changes.remove(connection, batch)

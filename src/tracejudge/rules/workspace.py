@@ -1,0 +1,95 @@
+"""One installation's long-lived parts, which the engine, the API and the pages all work through."""
+
+from sqlalchemy import Connection
+
+from tracejudge.access.keys import Keys
+from tracejudge.access.secrets import Secrets
+from tracejudge.access.vault import Vault, key_from_file
+from tracejudge.domain import clock
+from tracejudge.domain.errors import Conflict, Invalid
+from tracejudge.domain.evaluators import Definition, Evaluator
+from tracejudge.domain.judges import JudgeSpec
+from tracejudge.judges.keys import environment_secrets, host_allowed, operator_hosts
+from tracejudge.judges.protocol import Judge, NotReady
+from tracejudge.judges.registry import Judges
+from tracejudge.settings import Settings
+from tracejudge.store import access, rules
+from tracejudge.store.database import Database
+from tracejudge.store.postgres import PostgresDatabase
+from tracejudge.store.snapshot import Snapshot
+from tracejudge.store.sqlite import SQLiteDatabase
+
+
+class Workspace:
+    def __init__(self, settings: Settings) -> None:
+        folder = settings.data_dir
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        url, key = settings.database_url, settings.encryption_key
+        self.database: Database = (
+            PostgresDatabase(url.get_secret_value())
+            if url
+            else SQLiteDatabase(folder / "tracejudge.db")
+        )
+        self.settle_time = clock.from_seconds(settings.settle_seconds)
+        self.vault = Vault(
+            key.get_secret_value() if key else key_from_file(folder / "encryption.key")
+        )
+        self.keys = Keys(self.database)
+        self.secrets = Secrets(self.database, self.vault)
+        self.endpoints = Snapshot(self.database, self._load_endpoints, "judges")
+        self.judges = Judges(self._secret_for, self.endpoints.get)
+
+    async def aclose(self) -> None:
+        await self.judges.close()
+        self.database.close()
+
+    def seal_headers(self, spec: JudgeSpec) -> str | None:
+        """People put keys in headers, so headers are stored like keys."""
+        return self.vault.seal(spec.headers) if spec.headers else None
+
+    def definition_of(self, evaluator: Evaluator) -> Definition:
+        """The whole definition, with its judge's headers."""
+        if not evaluator.sealed_headers:
+            return evaluator.definition
+        spec = self._with_headers(evaluator.definition.judge, evaluator.sealed_headers)
+        return evaluator.definition.model_copy(update={"judge": spec})
+
+    async def judge_of(self, evaluator: Evaluator) -> Judge:
+        return await self.judges.get(self.definition_of(evaluator).judge)
+
+    async def save_secret(self, name: str, value: str, hosts: list[str]) -> None:
+        if not hosts and not operator_hosts(name):
+            raise Invalid(f"Say which hosts {name} may be sent to.")
+        await self.secrets.put(name, value, hosts)
+
+    async def save_endpoint(self, name: str, spec: JudgeSpec) -> None:
+        self.judges.check_endpoint(name, spec)
+        definition = spec.model_dump_json(exclude={"headers"})
+        await self.database.write(access.put_endpoint, name, definition, self.seal_headers(spec))
+
+    async def delete_endpoint(self, name: str) -> None:
+        for rule in await self.database.read(rules.search):
+            judge = rule.evaluator.definition.judge
+            if judge.model == name and not judge.base_url:
+                raise Conflict(f"The rule '{rule.name}' uses this endpoint.")
+        await self.database.write(access.delete_endpoint, name)
+
+    async def _secret_for(self, name: str, url: str) -> str | None:
+        secret = (await self.secrets.all()).get(name)
+        if not secret or not host_allowed(url, secret.hosts + operator_hosts(name)):
+            return await environment_secrets(name, url)
+        try:
+            return self.secrets.reveal(secret)
+        except Invalid as error:
+            raise NotReady(str(error)) from None
+
+    def _load_endpoints(self, connection: Connection) -> dict[str, JudgeSpec]:
+        return {
+            row.name: self._with_headers(
+                JudgeSpec.model_validate_json(row.definition), row.sealed_headers
+            )
+            for row in access.all_endpoints(connection)
+        }
+
+    def _with_headers(self, spec: JudgeSpec, sealed: str | None) -> JudgeSpec:
+        return spec.model_copy(update={"headers": self.vault.unseal(sealed)}) if sealed else spec

@@ -1,0 +1,25 @@
+"""The server's settings, from `TRACEJUDGE_*` variables. Judges read their own."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRACEJUDGE_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8484, ge=0, le=65535)
+    data_dir: Path = Field(default_factory=lambda: user_data_path("tracejudge"))
+    database_url: SecretStr | None = None
+    """PostgreSQL, in place of the SQLite file in `data_dir`."""
+    api_key: SecretStr | None = None
+    """An admin key for the server to accept, and the key that client commands send."""
+    url: str = "http://127.0.0.1:8484"
+    """Where client commands find the server."""
+    encryption_key: SecretStr | None = None
+    """Encrypts stored secrets, in place of the key file in `data_dir`."""
+    settle_seconds: float = Field(default=5.0, ge=0)
+    """A trace has settled when no run has come for this long."""

@@ -1,0 +1,92 @@
+"""The database as the rest of the program sees it: run a function in a transaction, off the loop.
+
+Every query in this package is a plain function whose first argument is a connection.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import OperationalError
+
+from tracejudge.domain.errors import Overloaded
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Topic: TypeAlias = Literal["changes", "evaluations", "timers", "keys", "judges"]
+Operation: TypeAlias = Callable[[Connection], Any]
+
+READERS = 6
+
+
+def announce(connection: Connection, topic: Topic) -> None:
+    """Tell this process's listeners, once the transaction has committed."""
+    connection.info.setdefault("topics", set()).add(topic)
+
+
+class Database(ABC):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._readers = ThreadPoolExecutor(READERS, thread_name_prefix="reader")
+        self._listeners: defaultdict[Topic, list[Callable[[], object]]] = defaultdict(list)
+
+    @property
+    @abstractmethod
+    def is_shared(self) -> bool:
+        """Whether other processes may be at work on it too."""
+
+    @abstractmethod
+    def _submit(self, operation: Operation) -> Future[Any]:
+        """Run `operation` in a transaction, and resolve once that has committed."""
+
+    async def read(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run() -> T:
+            with self._engine.connect() as connection:
+                return query(connection, *args, **kwargs)
+
+        return await _result_of(self._readers.submit(run))
+
+    async def write(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Return once the change is durable. It may be rolled back and run again on the way."""
+        loop = asyncio.get_running_loop()
+        topics: set[Topic] = set()
+
+        def run(connection: Connection) -> T:
+            connection.info["topics"] = topics
+            return change(connection, *args, **kwargs)
+
+        committed: Future[T] = self._submit(run)
+        # Listeners hear of the commit even if the caller is cancelled meanwhile.
+        committed.add_done_callback(partial(self._tell_listeners, loop, topics))
+        return await _result_of(committed)
+
+    def listen(self, topic: Topic, listener: Callable[[], object]) -> None:
+        self._listeners[topic].append(listener)
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._engine.dispose()
+
+    def _tell_listeners(
+        self, loop: asyncio.AbstractEventLoop, topics: set[Topic], _: Future[Any]
+    ) -> None:
+        for topic in topics:
+            for listener in self._listeners[topic]:
+                loop.call_soon_threadsafe(listener)
+
+
+async def _result_of(future: Future[T]) -> T:
+    try:
+        return await asyncio.wrap_future(future)
+    except OperationalError as error:
+        raise Overloaded(f"The database is not available: {error.orig}") from error

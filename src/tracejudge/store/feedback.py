@@ -1,0 +1,181 @@
+"""Feedback: writing, changing and listing it. It may arrive before its run."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.errors import Invalid, NotFound
+from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.jsontext import as_text, dump_optional, load_optional
+from tracejudge.store import bulk, changes, projects, schema
+from tracejudge.store.bulk import AnyRow
+from tracejudge.store.schema import feedback, runs
+
+
+def save(connection: Connection, entries: Sequence[Feedback]) -> None:
+    """Sending an id again replaces the entry, unless the stored one is newer or an evaluator's."""
+    for chunk in bulk.chunks({entry.id: entry for entry in entries}.values()):
+        rows = [
+            _content(entry)
+            | {"id": entry.id, "key": entry.key, "kind": entry.kind, "superseded": False}
+            | {"run_id": entry.run_id, "thread_id": entry.thread_id, "trace_id": entry.trace_id}
+            | {"project_pk": _project_pk(connection, entry), "created_at": entry.created_at}
+            | {"subject_start": None if entry.run_id else entry.created_at}
+            for entry in chunk
+        ]
+        insert = bulk.upsert(connection, feedback)
+        connection.execute(
+            insert.on_conflict_do_update(
+                index_elements=["id"],
+                set_={name: insert.excluded[name] for name in rows[0] if name != "id"},
+                where=feedback.c.evaluation_pk.is_(None)
+                & (feedback.c.modified_at <= insert.excluded.modified_at),
+            ),
+            rows,
+        )
+        place_on_runs(connection, feedback.c.id.in_([entry.id for entry in chunk]))
+        _note_changes(connection, [entry.id for entry in chunk])
+        extended = {entry.run_id for entry in chunk if entry.extends_retention}
+        traces = connection.scalars(sa.select(runs.c.trace_id).where(runs.c.id.in_(extended)))
+        early = [entry.trace_id for entry in chunk if entry.extends_retention and entry.trace_id]
+        extend_retention(connection, [*traces, *early])
+
+
+def extend_retention(connection: Connection, trace_ids: Iterable[str]) -> None:
+    rows = [(trace_id,) for trace_id in sorted(set(trace_ids))]
+    bulk.insert_rows(connection, schema.extended_traces, ("trace_id",), rows, skip_existing=True)
+
+
+def place_on_runs(connection: Connection, which: sa.ColumnElement[bool]) -> None:
+    """Give feedback its run's project, trace and start time, once the run is there."""
+    connection.execute(
+        feedback.update()
+        .where(which, feedback.c.subject_start.is_(None), feedback.c.run_id == runs.c.id)
+        .where(runs.c.posted)
+        .values(
+            project_pk=runs.c.project_pk, trace_id=runs.c.trace_id, subject_start=runs.c.start_time
+        )
+    )
+
+
+def update(connection: Connection, /, id: str, **fields: Any) -> Feedback:
+    before = get(connection, id)
+    after = msgspec.structs.replace(before, **fields, modified_at=clock.now())
+    is_answer = connection.scalar(sa.select(feedback.c.evaluation_pk).where(feedback.c.id == id))
+    if is_answer and (after.score, after.value) != (before.score, before.value):
+        raise Invalid("An evaluator's answer cannot be overwritten. Send a `correction` instead.")
+    connection.execute(feedback.update().where(feedback.c.id == id).values(_content(after)))
+    _note_changes(connection, [id])
+    return after
+
+
+def delete(connection: Connection, id: str) -> None:
+    get(connection, id)
+    _note_changes(connection, [id])
+    connection.execute(feedback.delete().where(feedback.c.id == id))
+
+
+def get(connection: Connection, id: str) -> Feedback:
+    if found := search(connection, ids=[id], include_superseded=True):
+        return found[0]
+    raise NotFound(f"There is no feedback with the id {id}.")
+
+
+def search(
+    connection: Connection,
+    *,
+    ids: Collection[str] = (),
+    run_ids: Collection[str] = (),
+    thread_ids: Collection[str] = (),
+    project_ids: Collection[str] = (),
+    keys: Collection[str] = (),
+    source_types: Collection[str] = (),
+    include_superseded: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Feedback]:
+    """Oldest first, so that paging by offset is stable while more arrives."""
+    project = schema.projects
+    query = (
+        sa.select(feedback, project.c.id.label("project_id"))
+        .outerjoin(project, project.c.pk == feedback.c.project_pk)
+        .order_by(feedback.c.pk)
+        .limit(limit)
+        .offset(offset)
+    )
+    for column, wanted in (
+        (feedback.c.id, ids),
+        (feedback.c.run_id, run_ids),
+        (feedback.c.thread_id, thread_ids),
+        (project.c.id, project_ids),
+        (feedback.c.key, keys),
+    ):
+        if wanted:
+            query = query.where(column.in_(wanted))
+    if source_types:
+        starts = [f'{{"type":{dump_optional(source_type)}' for source_type in source_types]
+        query = query.where(
+            sa.or_(*(feedback.c.source.startswith(s, autoescape=True) for s in starts))
+        )
+    if not include_superseded:
+        query = query.where(~feedback.c.superseded)
+    return [_from_row(row) for row in connection.execute(query).all()]
+
+
+def _content(entry: Feedback) -> dict[str, Any]:
+    # The type comes first, which lets `search` find it without parsing.
+    source = entry.source and {"type": entry.source.get("type")} | entry.source
+    return {
+        "score": entry.score,
+        "value": None if entry.value is None else as_text(entry.value),
+        "value_is_json": not isinstance(entry.value, str | None),
+        "comment": entry.comment,
+        "correction": dump_optional(entry.correction),
+        "source": dump_optional(source),
+        "extra": dump_optional(entry.extra),
+        "modified_at": entry.modified_at,
+    }
+
+
+def _from_row(row: AnyRow) -> Feedback:
+    return Feedback(
+        id=row.id,
+        key=row.key,
+        kind=row.kind,
+        score=row.score,
+        value=load_optional(row.value) if row.value_is_json else row.value,
+        comment=row.comment,
+        correction=load_optional(row.correction),
+        source=load_optional(row.source),
+        extra=load_optional(row.extra),
+        run_id=row.run_id,
+        trace_id=row.trace_id,
+        thread_id=row.thread_id,
+        project_id=row.project_id,
+        created_at=row.created_at,
+        modified_at=row.modified_at,
+        superseded=row.superseded,
+    )
+
+
+def _project_pk(connection: Connection, entry: Feedback) -> int | None:
+    """Feedback on a run takes the run's project; other feedback has to name one."""
+    if entry.run_id or not entry.project_id:
+        return None
+    return projects.pk_for_runs(connection, entry.project_id, None)
+
+
+def _note_changes(connection: Connection, ids: list[str]) -> None:
+    chosen = feedback.c.id.in_(ids)
+    on_runs = sa.select(runs.c.project_pk, runs.c.trace_id).where(
+        chosen, runs.c.id == feedback.c.run_id
+    )
+    on_threads = sa.select(runs.c.project_pk, sa.func.max(runs.c.trace_id)).where(
+        chosen, runs.c.project_pk == feedback.c.project_pk, runs.c.thread_id == feedback.c.thread_id
+    )
+    traces = on_runs.union_all(on_threads.group_by(runs.c.project_pk, runs.c.thread_id))
+    changes.append(connection, map(tuple, connection.execute(traces).all()), is_feedback=True)

@@ -1,0 +1,84 @@
+"""Feedback summed up by key, in the shape of LangSmith's `feedback_stats`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.store.bulk import AnyRow, AnySelect
+from tracejudge.store.schema import feedback
+
+Stats: TypeAlias = dict[str, JsonObject]
+
+
+def of_runs(connection: Connection, ids: Collection[str]) -> dict[str, Stats]:
+    return _grouped(connection, feedback.c.run_id, ids)
+
+
+def of_threads(connection: Connection, project_pk: int, ids: Collection[str]) -> dict[str, Stats]:
+    return _grouped(connection, feedback.c.thread_id, ids, feedback.c.project_pk == project_pk)
+
+
+def of_projects(connection: Connection, pks: Collection[int]) -> dict[int, Stats]:
+    return _grouped(connection, feedback.c.project_pk, pks)
+
+
+def of_selection(connection: Connection, run_ids: AnySelect) -> Stats:
+    everything = sa.literal(0)
+    return _grouped(connection, everything, [0], feedback.c.run_id.in_(run_ids)).get(0, {})
+
+
+def _grouped(
+    connection: Connection,
+    owner: sa.ColumnElement[Any],
+    owners: Collection[Any],
+    *where: sa.ColumnElement[bool],
+) -> dict[Any, Stats]:
+    score = feedback.c.score
+    query = (
+        sa.select(
+            owner.label("owner"),
+            feedback.c.key,
+            feedback.c.value,
+            sa.func.count().label("entries"),
+            sa.func.count(score).label("scores"),
+            sa.func.sum(score).label("total"),
+            sa.func.sum(score * score).label("squares"),
+            sa.func.min(score).label("least"),
+            sa.func.max(score).label("most"),
+            sa.func.count(feedback.c.thread_id).label("on_threads"),
+        )
+        # A label restates an answer, so counting both would count the run twice.
+        .where(owner.in_(owners), ~feedback.c.superseded, feedback.c.kind != "label", *where)
+        .group_by("owner", feedback.c.key, feedback.c.value)
+    )
+    groups: defaultdict[tuple[Any, str], list[AnyRow]] = defaultdict(list)
+    for row in connection.execute(query).all():
+        groups[row.owner, row.key].append(row)
+    stats: defaultdict[Any, Stats] = defaultdict(dict)
+    for (owner_id, key), rows in groups.items():
+        stats[owner_id][key] = _summary(rows)
+    return stats
+
+
+def _summary(rows: list[AnyRow]) -> JsonObject:
+    summary: JsonObject = {
+        "n": sum(row.entries for row in rows),
+        "values": {row.value: row.entries for row in rows if row.value is not None},
+        "contains_thread_feedback": any(row.on_threads for row in rows),
+        "avg": None,
+    }
+    if scored := [row for row in rows if row.scores]:
+        count = sum(row.scores for row in scored)
+        mean = sum(row.total for row in scored) / count
+        summary |= {
+            "avg": mean,
+            "stdev": math.sqrt(max(0.0, sum(row.squares for row in scored) / count - mean**2)),
+            "min": min(row.least for row in scored),
+            "max": max(row.most for row in scored),
+        }
+    return summary

@@ -1,0 +1,106 @@
+"""Any table with `schema.lease_columns` as a queue.
+
+A claim gives rows a token and moves `due_at` to the end of the lease. Only the holder of the token
+can settle a row, so a worker that stalled past its lease records nothing.
+"""
+
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.store import bulk
+from tracejudge.store.bulk import AnyRow
+
+LEASE = 30 * clock.SECOND
+
+
+class Priority(IntEnum):
+    LIVE = 0
+    BACKFILL = 1
+    SUSPECT = 2
+    """Held by a worker that died. Claimed one at a time, so that the culprit is found."""
+
+
+class Lease(NamedTuple):
+    pk: int
+    token: str
+
+
+def lease_of(claimed: Any) -> Lease:
+    return Lease(claimed.pk, claimed.token)
+
+
+def is_due(table: sa.Table, now: Any) -> sa.ColumnElement[bool]:
+    return sa.and_(table.c.due_at <= now, table.c.token.is_(None))
+
+
+def claim(
+    connection: Connection,
+    table: sa.Table,
+    which: sa.ColumnElement[bool],
+    limit: int,
+    *,
+    newest_first: bool = False,
+) -> Sequence[AnyRow]:
+    now = clock.now()
+    due = (
+        sa.select(table.c.pk)
+        .where(which, is_due(table, now))
+        .order_by(table.c.due_at.desc() if newest_first else table.c.due_at)
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+        # A CTE is evaluated once; PostgreSQL may run a plain subquery again, and pass the limit.
+        .cte()
+    )
+    return connection.execute(
+        table.update()
+        .where(table.c.pk.in_(sa.select(due.c.pk)))
+        .values(token=uuid.uuid4().hex, due_at=now + LEASE)
+        .returning(table)
+    ).all()
+
+
+def still_held(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> set[Lease]:
+    """Those that still hold. Their rows are locked until the transaction ends."""
+    held: set[Lease] = set()
+    for chunk in bulk.chunks(sorted(leases)):
+        query = sa.select(table.c.pk, table.c.token).where(table.c.pk.in_([pk for pk, _ in chunk]))
+        current = connection.execute(query.order_by(table.c.pk).with_for_update()).all()
+        held |= set(chunk).intersection(map(lease_of, current))
+    return held
+
+
+def settle(connection: Connection, table: sa.Table, rows: Mapping[int, Mapping[str, Any]]) -> None:
+    """Let go of held rows, and set their columns. `due_at` says when they return, if ever."""
+    by_shape: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for pk, values in rows.items():
+        by_shape.setdefault(tuple(values), []).append({**values, "held_pk": pk})
+    statement = table.update().where(table.c.pk == sa.bindparam("held_pk")).values(token=None)
+    for parameters in by_shape.values():
+        connection.execute(statement, parameters)
+
+
+def renew(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> None:
+    held = table.c.pk.in_([pk for pk, _ in still_held(connection, table, leases)])
+    connection.execute(table.update().where(held).values(due_at=clock.now() + LEASE))
+
+
+def give_back(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> None:
+    due = {"due_at": clock.now()}
+    settle(connection, table, {pk: due for pk, _ in still_held(connection, table, leases)})
+
+
+def recover(connection: Connection, table: sa.Table, ended_by: clock.Micros) -> None:
+    """Take back rows whose lease has ended, and count a crash against each."""
+    connection.execute(
+        table.update()
+        .where(table.c.token.is_not(None), table.c.due_at <= ended_by)
+        .values(
+            token=None, due_at=clock.now(), crashes=table.c.crashes + 1, priority=Priority.SUSPECT
+        )
+    )

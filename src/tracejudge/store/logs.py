@@ -1,0 +1,123 @@
+"""Evaluations as a log: what a rule has done, what it has yet to do, and what that cost."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, get_args
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.errors import NotFound
+from tracejudge.domain.evaluations import Evaluation, Status
+from tracejudge.domain.rules import Rule
+from tracejudge.store.bulk import AnyRow, AnySelect
+from tracejudge.store.leases import Priority
+from tracejudge.store.schema import evaluations, evaluator_versions, runs, weekly_spend
+
+
+class Entry(NamedTuple):
+    evaluation: Evaluation
+    version: int | None
+    run_name: str | None
+    run_start: clock.Micros | None
+    run_end: clock.Micros | None
+
+
+_WITHOUT_STATE = [sa.null() if c.name == "state" else c for c in evaluations.c]
+
+
+def entries(
+    connection: Connection,
+    rule_pk: int,
+    *,
+    statuses: Collection[Status] = (),
+    subject: tuple[int, str] | None = None,
+    before_pk: int | None = None,
+    limit: int = 100,
+    offset: int = 0,
+    with_state: bool = False,
+) -> list[Entry]:
+    """Newest first. `subject` is a project pk and a run or thread id."""
+    where = [evaluations.c.rule_pk == rule_pk]
+    if subject:
+        where += [evaluations.c.project_pk == subject[0], evaluations.c.subject == subject[1]]
+    if before_pk:
+        where.append(evaluations.c.pk < before_pk)
+    # One short walk of the index for each status, rather than a sort of the whole log.
+    newest = sa.select(evaluations.c.pk).where(*where).order_by(evaluations.c.pk.desc())
+    walks = [
+        newest.where(evaluations.c.status == status).limit(offset + limit).subquery().select()
+        for status in statuses or get_args(Status)
+    ]
+    query = _entries(with_state).where(evaluations.c.pk.in_(sa.union_all(*walks)))
+    return _read(connection, query.order_by(evaluations.c.pk.desc()).limit(limit).offset(offset))
+
+
+def entry(connection: Connection, rule_pk: int, pk: int) -> Entry:
+    query = _entries(True).where(evaluations.c.rule_pk == rule_pk, evaluations.c.pk == pk)
+    if found := _read(connection, query):
+        return found[0]
+    raise NotFound(f"This rule has no evaluation {pk}.")
+
+
+def _entries(with_state: bool) -> AnySelect:
+    columns = evaluations.c if with_state else _WITHOUT_STATE
+    return (
+        sa.select(*columns, evaluator_versions.c.version, *runs.c["name", "start_time", "end_time"])
+        .select_from(evaluations)
+        .outerjoin(evaluator_versions, evaluator_versions.c.pk == evaluations.c.version_pk)
+        .outerjoin(runs, runs.c.id == evaluations.c.subject)
+    )
+
+
+def _read(connection: Connection, query: AnySelect) -> list[Entry]:
+    return [Entry(Evaluation(*row[:-4]), *row[-4:]) for row in connection.execute(query).all()]
+
+
+def has_entry(rule: Rule) -> Callable[[Any, Any, Any], sa.ColumnElement[bool]]:
+    """Whether the rule's current version has a run or thread revision in its log."""
+    return lambda subject, revision, project_pk: sa.exists().where(
+        evaluations.c.subject == subject,
+        evaluations.c.rule_pk == rule.pk,
+        evaluations.c.version_pk == rule.evaluator.version_pk,
+        evaluations.c.project_pk == project_pk,
+        evaluations.c.revision == revision,
+    )
+
+
+class Activity(NamedTuple):
+    counts: dict[str, int]
+    """By status."""
+    causes: dict[str, dict[str, int]]
+    """By status and then by cause, for all that is not simply done."""
+    lag: clock.Micros
+    """How long the longest-waiting live work has been ready for the judge."""
+    weeks: Sequence[AnyRow]
+    """Evaluations, tokens and cost for each week, latest first."""
+
+
+def activity(connection: Connection, rule_pk: int) -> Activity:
+    of_rule, status, count = evaluations.c.rule_pk == rule_pk, evaluations.c.status, sa.func.count()
+    by_status = sa.select(status, count).where(of_rule).group_by(status)
+    unanswered = status.in_([name for name in get_args(Status) if name != "done"])
+    by_cause = sa.select(status, evaluations.c.cause, count).where(of_rule, unanswered)
+    causes: dict[str, dict[str, int]] = {}
+    for name, cause, number in connection.execute(by_cause.group_by(status, evaluations.c.cause)):
+        if cause:
+            causes.setdefault(name, {})[cause] = number
+
+    now = clock.now()
+    was_waiting = evaluations.c.cause.in_(["idle", "settling"])
+    ready_since = sa.case((was_waiting, evaluations.c.due_at), else_=evaluations.c.queued_at)
+    oldest = sa.select(sa.func.min(ready_since)).where(
+        of_rule,
+        evaluations.c.priority.in_([Priority.LIVE, Priority.SUSPECT]),
+        evaluations.c.due_at.is_not(None),
+    )
+    weeks = sa.select(weekly_spend).where(weekly_spend.c.rule_pk == rule_pk)
+    return Activity(
+        dict(connection.execute(by_status).all()),
+        causes,
+        max(0, now - (connection.scalar(oldest) or now)),
+        connection.execute(weeks.order_by(weekly_spend.c.week_start.desc()).limit(12)).all(),
+    )

@@ -1,0 +1,101 @@
+"""Projects."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock, jsontext
+from tracejudge.domain.errors import Conflict, NotFound
+from tracejudge.domain.projects import MAX_NAME_LENGTH, Project, check_name
+from tracejudge.store import queue
+from tracejudge.store.bulk import AnySelect
+from tracejudge.store.schema import evaluations, projects
+
+_PK_BY_ID = sa.select(projects.c.pk).where(projects.c.id == sa.bindparam("id"))
+_PK_BY_NAME = sa.select(projects.c.pk).where(projects.c.name == sa.bindparam("name"))
+
+
+def create(connection: Connection, name: str, *, id: str | None = None, **fields: Any) -> Project:
+    id = id or str(uuid.uuid4())
+    if connection.scalar(_PK_BY_ID, {"id": id}):
+        raise Conflict(f"A project with the id {id} exists already.")
+    _check_free(connection, name)
+    values = _columns(fields) | {"id": id, "name": name, "created_at": clock.now()}
+    connection.execute(projects.insert().values(values))
+    return get(connection, id)
+
+
+def pk_for_runs(connection: Connection, id: str | None, name: str | None) -> int:
+    """The project that a run names, which is created on first use."""
+    if id and (pk := connection.scalar(_PK_BY_ID, {"id": id})):
+        return int(pk)
+    name = (name or id or "")[:MAX_NAME_LENGTH]
+    return connection.scalar(_PK_BY_NAME, {"name": name}) or create(connection, name, id=id).pk
+
+
+def update(connection: Connection, /, id: str, **fields: Any) -> Project:
+    project = get(connection, id)
+    if fields.get("name", project.name) != project.name:
+        _check_free(connection, fields["name"])
+    if fields:
+        connection.execute(projects.update().where(projects.c.id == id).values(_columns(fields)))
+    if "idle_seconds" in fields:
+        queue.reconsider_idle(connection, evaluations.c.project_pk == project.pk)
+    return get(connection, id)
+
+
+def get(connection: Connection, id: str) -> Project:
+    if found := _select(connection, sa.select(projects).where(projects.c.id == id)):
+        return found[0]
+    raise NotFound(f"There is no project with the id {id}.")
+
+
+def by_pk(connection: Connection, pks: set[int]) -> dict[int, Project]:
+    found = _select(connection, sa.select(projects).where(projects.c.pk.in_(pks)))
+    return {project.pk: project for project in found}
+
+
+def search(
+    connection: Connection,
+    *,
+    ids: list[str] | None = None,
+    name: str | None = None,
+    name_contains: str | None = None,
+    dataset_id: str | None = None,
+    is_experiment: bool | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Project]:
+    """Newest first."""
+    query = sa.select(projects).order_by(projects.c.pk.desc()).limit(limit).offset(offset)
+    if ids:
+        query = query.where(projects.c.id.in_(ids))
+    if name is not None:
+        query = query.where(projects.c.name == name)
+    if name_contains:
+        query = query.where(projects.c.name.icontains(name_contains, autoescape=True))
+    if dataset_id:
+        query = query.where(projects.c.dataset_id == dataset_id)
+    if is_experiment is not None:
+        query = query.where(projects.c.dataset_id.is_not(None) == is_experiment)
+    return _select(connection, query)
+
+
+def _check_free(connection: Connection, name: str) -> None:
+    if connection.scalar(_PK_BY_NAME, {"name": check_name(name)}):
+        raise Conflict(f"A project named '{name}' exists already.")
+
+
+def _columns(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | (
+        {"extra": jsontext.dump_optional(fields["extra"])} if "extra" in fields else {}
+    )
+
+
+def _select(connection: Connection, query: AnySelect) -> list[Project]:
+    return [
+        Project(**row._asdict() | {"extra": jsontext.load_optional(row.extra)})
+        for row in connection.execute(query)
+    ]

@@ -1,0 +1,164 @@
+"""Evaluations as a queue: putting them in, claiming them, and putting them back."""
+
+import math
+import random
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.rules import Rule
+from tracejudge.store import bulk, evaluators, leases
+from tracejudge.store.bulk import AnySelect
+from tracejudge.store.database import announce
+from tracejudge.store.leases import Priority
+from tracejudge.store.metadata import storable
+from tracejudge.store.schema import evaluations, rules
+from tracejudge.store.selection import Candidate
+
+
+class Entry(NamedTuple):
+    rule: Rule
+    candidate: Candidate
+    due_at: clock.Micros
+    waiting_for: str | None = None
+
+
+# Each part costs a few statements, so many rules take turns rather than one row each.
+_SMALLEST_PART = 8
+
+_COLUMNS = (
+    "rule_pk", "version_pk", "project_pk", "subject", "revision", "trace_id", "status", "cause",
+    "fresh", "backfill_pk", "queued_at", "due_at", "priority",
+)  # fmt: skip
+
+_DROP_EARLIER_REVISIONS = evaluations.delete().where(
+    evaluations.c.subject == sa.bindparam("thread"),
+    evaluations.c.rule_pk == sa.bindparam("rule"),
+    evaluations.c.revision < sa.bindparam("current"),
+    evaluations.c.status == "queued",
+    evaluations.c.token.is_(None),
+)
+
+
+def enqueue(
+    connection: Connection,
+    entries: Sequence[Entry],
+    *,
+    backfill_pk: int | None = None,
+    fresh: bool = False,
+) -> None:
+    """What the rule's current version has queued or judged already is left alone."""
+    if not entries:
+        return
+    # The rules were read in an earlier transaction, and may have been edited or deleted since.
+    versions = evaluators.current_version_pks(connection, (e.rule.evaluator.pk for e in entries))
+    alive = sa.select(rules.c.pk).where(rules.c.pk.in_({entry.rule.pk for entry in entries}))
+    rule_pks = set(connection.scalars(alive.with_for_update(read=True, key_share=True)))
+    now, priority = clock.now(), Priority.BACKFILL if backfill_pk else Priority.LIVE
+    rows = [
+        (
+            rule.pk, versions[rule.evaluator.pk], found.project_pk, storable(found.subject),
+            found.revision, found.trace_id, "queued", cause, fresh, backfill_pk, now, due_at,
+            int(priority),
+        )
+        for rule, found, due_at, cause in entries
+        if rule.pk in rule_pks
+    ]  # fmt: skip
+    bulk.insert_rows(connection, evaluations, _COLUMNS, rows, skip_existing=True)
+    if resumed := [
+        {"thread": found.subject, "rule": rule.pk, "current": found.revision}
+        for rule, found, _, _ in entries
+        if found.revision
+    ]:
+        connection.execute(_DROP_EARLIER_REVISIONS, resumed)
+    announce(connection, "evaluations")
+
+
+def due_work(connection: Connection) -> dict[int, set[Priority]]:
+    """For each rule, the priorities at which it has something to claim."""
+    rows = connection.execute(_due_work_query(), {"now": clock.now()}).all()
+    return {
+        rule_pk: {priority for priority, is_due in zip(Priority, flags, strict=True) if is_due}
+        for rule_pk, *flags in rows
+    }
+
+
+@cache
+def _due_work_query() -> AnySelect:
+    due = (evaluations.c.rule_pk == rules.c.pk) & leases.is_due(evaluations, sa.bindparam("now"))
+    flags = [sa.exists().where(due, evaluations.c.priority == int(p)) for p in Priority]
+    return sa.select(rules.c.pk, *flags).where(rules.c.enabled, sa.or_(*flags))
+
+
+class Demand(NamedTuple):
+    """What one judge can take on."""
+
+    waiting: list[tuple[Rule, set[Priority]]]
+    room: int
+    takes_a_suspect: bool
+
+
+Share: TypeAlias = tuple[Rule, list[Evaluation]]
+
+
+def claim(connection: Connection, demands: Sequence[Demand]) -> list[list[Share]]:
+    return [_meet(connection, demand) for demand in demands]
+
+
+def _meet(connection: Connection, demand: Demand) -> list[Share]:
+    """Live work goes before backfill, and the rules at one priority get equal parts."""
+    room, shares = demand.room, []
+    for priority in (Priority.SUSPECT, Priority.LIVE, Priority.BACKFILL):
+        wanting = [rule for rule, priorities in demand.waiting if priority in priorities]
+        random.shuffle(wanting)  # so that no rule always gets the remainder
+        allowed = min(room, int(demand.takes_a_suspect)) if priority is Priority.SUSPECT else room
+        while wanting and allowed:
+            part = min(allowed, max(_SMALLEST_PART, math.ceil(allowed / len(wanting))))
+            rule = wanting.pop(0)
+            if claimed := _claim(connection, rule, priority, part):
+                shares.append((rule, claimed))
+                allowed -= len(claimed)
+                room -= len(claimed)
+            if len(claimed) == part:
+                wanting.append(rule)  # it may have more, for room that the others leave
+    return shares
+
+
+def _claim(connection: Connection, rule: Rule, priority: Priority, limit: int) -> list[Evaluation]:
+    """Newest first: under a backlog, fresh answers are worth more than old ones."""
+    which = sa.and_(
+        evaluations.c.rule_pk == rule.pk,
+        evaluations.c.priority == int(priority),
+        evaluations.c.version_pk == rule.evaluator.version_pk,
+    )
+    rows = leases.claim(connection, evaluations, which, limit, newest_first=True)
+    return [Evaluation(*row) for row in rows]
+
+
+def requeue(connection: Connection, pks: Sequence[int], priority: Priority) -> None:
+    """Start these again, as if they were new. Their feedback stays until it is replaced."""
+    now = clock.now()
+    connection.execute(
+        evaluations.update()
+        .where(evaluations.c.pk.in_(pks), evaluations.c.token.is_(None))
+        .values(status="queued", cause=None, reason=None, fresh=True, finished_at=None)
+        .values(queued_at=now, due_at=now, priority=int(priority), backfill_pk=None)
+        .values(attempts=0, crashes=0, failing_since=None)
+    )
+    announce(connection, "evaluations")
+
+
+def reconsider_idle(connection: Connection, which: sa.ColumnElement[bool]) -> None:
+    """After a change of idle time. A thread that is still not idle goes back to waiting."""
+    connection.execute(
+        evaluations.update()
+        .where(which, evaluations.c.due_at.is_not(None), evaluations.c.token.is_(None))
+        .where(evaluations.c.cause == "idle")
+        .values(due_at=clock.now())
+    )
+    announce(connection, "evaluations")

@@ -1,0 +1,33 @@
+"""Records that ingest could not store: how many there have been, and the latest with reasons."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.batches import Rejection
+from tracejudge.store import bulk
+from tracejudge.store.bulk import AnyRow
+from tracejudge.store.metadata import storable
+from tracejudge.store.schema import rejections
+
+KEPT = 1000
+
+
+def add(connection: Connection, rejected: Sequence[Rejection]) -> None:
+    if not rejected:
+        return
+    now = clock.now()
+    rows = [(storable(item.record[:200]), storable(item.reason[:500]), now) for item in rejected]
+    bulk.insert_rows(connection, rejections, ("record", "reason", "received_at"), rows)
+    connection.execute(rejections.delete().where(rejections.c.pk <= total(connection) - KEPT))
+
+
+def total(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(rejections.c.pk))) or 0
+
+
+def latest(connection: Connection, limit: int) -> Sequence[AnyRow]:
+    query = sa.select(rejections).order_by(rejections.c.pk.desc()).limit(limit)
+    return connection.execute(query).all()

@@ -1,0 +1,149 @@
+"""Recording how evaluations ended, with their feedback, in one transaction."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.jsontext import dumps
+from tracejudge.domain.rules import Rule, week_start
+from tracejudge.domain.runs import Run
+from tracejudge.store import bulk, changes, evaluators, leases
+from tracejudge.store import feedback as feedback_store
+from tracejudge.store.metadata import storable
+from tracejudge.store.schema import evaluations, feedback, runs, weekly_spend
+
+
+@dataclass(slots=True)
+class Result:
+    rule: Rule
+    evaluation: Evaluation
+    columns: dict[str, Any] | None
+    """The evaluation's new values. None removes it: its subject is gone or has moved on."""
+    runs: Sequence[Run] = ()
+    """What was judged: the run, or a thread's turns. The feedback sits on the last."""
+    answers: list[Feedback] = field(default_factory=list)
+
+
+def record(connection: Connection, results: Sequence[Result]) -> None:
+    """Only results whose lease still holds, and whose run still exists, leave any trace."""
+    claims = [leases.lease_of(result.evaluation) for result in results]
+    held = leases.still_held(connection, evaluations, claims)
+    results = [result for result in results if leases.lease_of(result.evaluation) in held]
+    run_pks = {result.runs[-1].pk for result in results if result.runs}
+    query = sa.select(runs.c.pk).where(runs.c.pk.in_(run_pks)).with_for_update(read=True)
+    existing = set(connection.scalars(query).all())
+    kept = [r for r in results if r.columns and (not r.runs or r.runs[-1].pk in existing)]
+
+    leases.settle(connection, evaluations, {r.evaluation.pk: r.columns or {} for r in kept})
+    if removed := {lease.pk for lease in held} - {result.evaluation.pk for result in kept}:
+        connection.execute(evaluations.delete().where(evaluations.c.pk.in_(removed)))
+    _add_spend(connection, kept)
+    if answered := [result for result in kept if result.answers]:
+        _add_answers(connection, answered)
+
+
+_FEEDBACK_COLUMNS = (
+    "id", "key", "kind", "score", "value", "value_is_json", "source", "run_id", "thread_id",
+    "trace_id", "project_pk", "subject_start", "evaluation_pk", "version_pk", "superseded",
+    "created_at", "modified_at",
+)  # fmt: skip
+
+
+def _add_answers(connection: Connection, results: list[Result]) -> None:
+    rows = [
+        (
+            answer.id, answer.key, answer.kind, answer.score,
+            answer.value and storable(answer.value), False, dumps(answer.source), answer.run_id,
+            answer.thread_id, result.runs[-1].trace_id, result.evaluation.project_pk,
+            result.runs[-1].start_time, result.evaluation.pk, result.evaluation.version_pk, False,
+            answer.created_at, answer.modified_at,
+        )
+        for result in results
+        for answer in result.answers
+    ]  # fmt: skip
+    _replace_repeats(connection, [a for r in results if r.evaluation.fresh for a in r.answers])
+    bulk.insert_rows(connection, feedback, _FEEDBACK_COLUMNS, rows, skip_existing=True)
+    _supersede(connection, [result.evaluation.pk for result in results])
+    evaluators.note_models(
+        connection,
+        {
+            (result.evaluation.version_pk, answer.source["metadata"]["model"])
+            for result in results
+            for answer in result.answers
+            if answer.source
+        },
+    )
+    feedback_store.extend_retention(
+        connection,
+        (run.trace_id for r in results if r.rule.policy.extend_retention for run in r.runs),
+    )
+    touched = [(result.evaluation.project_pk, result.runs[-1].trace_id) for result in results]
+    changes.append(connection, touched, is_feedback=True)
+
+
+def _replace_repeats(connection: Connection, answers: list[Feedback]) -> None:
+    """A retry has the ids of the first try. Whatever people have added to those entries stays."""
+    if answers:
+        connection.execute(
+            feedback.update().where(feedback.c.id == sa.bindparam("repeated")),
+            [
+                {"repeated": answer.id, "score": answer.score, "value": answer.value}
+                | {"source": dumps(answer.source), "modified_at": answer.modified_at}
+                for answer in answers
+            ],
+        )
+
+
+_SUBJECT = ("subject", "rule_pk", "project_pk")
+_judged, _sibling = evaluations.alias("judged"), evaluations.alias("sibling")
+_same_subject = [_judged.c[name] == evaluations.c[name] for name in _SUBJECT]
+_has_sibling = sa.exists().where(
+    *(_judged.c[name] == _sibling.c[name] for name in _SUBJECT), _sibling.c.pk != _judged.c.pk
+)
+_RIVAL_ANSWERS = (
+    sa.select(feedback.c.pk, feedback.c.key, _judged.c.pk)
+    .where(_judged.c.pk.in_(sa.bindparam("judged", expanding=True)), _has_sibling, *_same_subject)
+    .where(feedback.c.evaluation_pk == evaluations.c.pk, ~feedback.c.superseded)
+    .order_by(evaluations.c.revision, evaluations.c.version_pk)
+)
+
+
+def _supersede(connection: Connection, judged_pks: list[int]) -> None:
+    """Of one rule's answers to one question about one subject, only the latest counts."""
+    rivals = defaultdict(list)
+    for pk, key, judged_pk in connection.execute(_RIVAL_ANSWERS, {"judged": judged_pks}).all():
+        rivals[judged_pk, key].append(pk)
+    for outdated in bulk.chunks(pk for pks in rivals.values() for pk in pks[:-1]):
+        connection.execute(
+            feedback.update().where(feedback.c.pk.in_(outdated)).values(superseded=True)
+        )
+
+
+def _add_spend(connection: Connection, results: list[Result]) -> None:
+    by_rule = defaultdict(list)
+    for result in results:
+        if result.columns and "cost_usd" in result.columns:
+            by_rule[result.rule.pk].append(result.columns)
+    if not by_rule:
+        return
+    week = week_start(clock.now())
+    insert = bulk.upsert(connection, weekly_spend)
+    totals = ("evaluations", "input_tokens", "cost_usd")
+    connection.execute(
+        insert.on_conflict_do_update(
+            index_elements=["rule_pk", "week_start"],
+            set_={name: weekly_spend.c[name] + insert.excluded[name] for name in totals},
+        ),
+        [
+            {"rule_pk": rule_pk, "week_start": week, "evaluations": len(judged)}
+            | {name: sum(columns[name] for columns in judged) for name in totals[1:]}
+            for rule_pk, judged in sorted(by_rule.items())
+        ],
+    )

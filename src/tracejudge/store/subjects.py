@@ -1,0 +1,81 @@
+"""Loading everything that a state template may read about a run or a thread."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain.clock import Micros
+from tracejudge.domain.jsontext import JsonObject, load_optional
+from tracejudge.domain.runs import Run
+from tracejudge.domain.state import StateTemplate, Subject
+from tracejudge.store import bulk, threads
+from tracejudge.store import runs as run_store
+from tracejudge.store.schema import examples, runs
+
+
+class Loaded(NamedTuple):
+    subject: Subject
+    all_turns: list[Run]
+    """A thread's root runs, the unfinished too."""
+    last_arrival: Micros | None
+    """When the trace's latest run came, if the state depends on the rest of the trace."""
+
+
+def load(
+    connection: Connection,
+    template: StateTemplate,
+    project_pk: int,
+    ids: Collection[str],
+    *,
+    of_threads: bool,
+) -> dict[str, Loaded]:
+    """By run or thread id. One that is gone, or has not finished, is left out."""
+    turns: dict[str, list[Run]] = {}
+    if of_threads:
+        turns = threads.turns_of(connection, project_pk, ids)
+        finished = {id: [turn for turn in turns[id] if turn.finished_at] for id in turns}
+        main = {id: finished[id][-1] for id in turns if finished[id]}
+    else:
+        finished = {}
+        main = {run.id: run for run in run_store.load(connection, runs.c.id.in_(ids))}
+
+    needy = {
+        id: [part for part in finished.get(id, [run]) if template.needs_descendants_of(part)]
+        for id, run in main.items()
+    }
+    traces: defaultdict[str, list[Run]] = defaultdict(list)
+    for trace_ids in bulk.chunks({run.trace_id for parts in needy.values() for run in parts}):
+        for run in run_store.load(connection, runs.c.trace_id.in_(trace_ids)):
+            traces[run.trace_id].append(run)
+    references = _references(connection, main.values()) if template.needs_reference else {}
+
+    loaded = {}
+    for id, run in main.items():
+        below = [child for part in needy[id] for child in _descendants(part, traces[part.trace_id])]
+        subject = Subject(run, below, finished.get(id, ()), references.get(run.example_id or ""))
+        arrivals = (member.received_at for part in needy[id] for member in traces[part.trace_id])
+        loaded[id] = Loaded(subject, turns.get(id, []), max(arrivals, default=None))
+    return loaded
+
+
+def _descendants(top: Run, trace: list[Run]) -> list[Run]:
+    if top.parent_id is None:
+        # The root answers for the whole trace, even where a link in between never came.
+        return [run for run in trace if run.id != top.id]
+    children = defaultdict(list)
+    for run in trace:
+        children[run.parent_id].append(run.id)
+    below = children.pop(top.id, [])
+    for id in below:
+        below.extend(children.pop(id, ()))
+    wanted = set(below) - {top.id}
+    return [run for run in trace if run.id in wanted]
+
+
+def _references(connection: Connection, answers: Collection[Run]) -> dict[str, JsonObject | None]:
+    query = sa.select(examples.c.id, examples.c.outputs)
+    rows = connection.execute(query.where(examples.c.id.in_({run.example_id for run in answers})))
+    return {id: load_optional(outputs) for id, outputs in rows}

@@ -1,0 +1,112 @@
+"""What a run owes to the rest of its trace, kept right as the pieces arrive in any order."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.store import changes, feedback, timers
+from tracejudge.store.schema import runs
+
+ORPHAN_TIMER = "orphans"
+ORPHAN_PATIENCE = 10 * clock.MINUTE
+"""How long a trace may be quiet and still be waiting for a parent of its own."""
+
+_other, _parent = runs.alias("other"), runs.alias("parent")
+_trace_ids: sa.BindParameter[list[str]] = sa.bindparam("trace_ids", expanding=True)
+_in_traces = runs.c.trace_id.in_(_trace_ids)
+_same_trace = _other.c.trace_id == runs.c.trace_id
+_has_parent = sa.exists().where(_parent.c.id == runs.c.parent_id, _parent.c.posted)
+_trace_has_root = sa.exists().where(_same_trace, _other.c.parent_id.is_(None), _other.c.posted)
+
+_ROOTLESS = (
+    sa.select(runs.c.trace_id)
+    .where(_in_traces, runs.c.posted)
+    .group_by(runs.c.trace_id)
+    .having(sa.func.count(runs.c.parent_id) == sa.func.count())
+)
+
+_DEMOTE = (
+    runs.update()
+    .where(_in_traces, runs.c.is_root, runs.c.parent_id.is_not(None))
+    .where(_has_parent | _trace_has_root)
+    .values(is_root=False)
+)
+
+# OpenTelemetry instrumentation often puts the thread id on the model's span alone.
+_first_in_thread = (
+    sa.select(_other.c.thread_id, _other.c.thread_point)
+    .where(_same_trace, _other.c.thread_id.is_not(None))
+    .order_by(_other.c.start_time, _other.c.pk)
+    .limit(1)
+)
+_INHERIT_THREAD = (
+    runs.update()
+    .where(_in_traces, runs.c.is_root, runs.c.thread_id.is_(None))
+    .where(_first_in_thread.order_by(None).exists())
+    .values(
+        {
+            column.name: _first_in_thread.with_only_columns(column).scalar_subquery()
+            for column in _first_in_thread.selected_columns
+        }
+    )
+)
+
+# A model call that two instrumentations report, one inside the other, counts once.
+_is_repeated = sa.exists().where(
+    _parent.c.id == _other.c.parent_id, _parent.c.run_type == "llm", _parent.c.total_tokens > 0
+)
+_TOKENS = ("input_tokens", "output_tokens", "total_tokens")
+_totals = (
+    sa.select(_other.c.trace_id, *(sa.func.sum(_other.c[name]).label(name) for name in _TOKENS))
+    .where(_other.c.trace_id.in_(_trace_ids), _other.c.run_type == "llm")
+    .where(_other.c.total_tokens > 0, ~_is_repeated)
+    .group_by(_other.c.trace_id)
+    .subquery()
+)
+_TOTAL_TOKENS = (
+    runs.update()
+    .where(runs.c.trace_id == _totals.c.trace_id, runs.c.is_root, runs.c.run_type != "llm")
+    .where(runs.c.total_tokens.is_distinct_from(_totals.c.total_tokens))
+    .values({name: _totals.c[name] for name in _TOKENS})
+)
+
+
+def mend(connection: Connection, trace_ids: Collection[str], settle: clock.Micros) -> None:
+    """Runs after the writes have committed, since concurrent ones cannot see each other."""
+    traces = {"trace_ids": list(trace_ids)}
+    for statement in (_DEMOTE, _INHERIT_THREAD, _TOTAL_TOKENS):
+        connection.execute(statement, traces)
+    feedback.place_on_runs(connection, runs.c.trace_id.in_(trace_ids))
+    rootless = connection.scalars(_ROOTLESS, traces).all()
+    timers.set_for(connection, ORPHAN_TIMER, dict.fromkeys(rootless, clock.now() + settle))
+
+
+def last_arrivals(connection: Connection, trace_ids: Collection[str]) -> dict[str, clock.Micros]:
+    query = sa.select(runs.c.trace_id, sa.func.max(runs.c.received_at)).where(_in_traces)
+    rows = connection.execute(query.group_by(runs.c.trace_id), {"trace_ids": list(trace_ids)})
+    return dict(rows.all())
+
+
+def promote_orphans(
+    connection: Connection, trace_ids: Collection[str], settle: clock.Micros, now: clock.Micros
+) -> dict[str, clock.Micros]:
+    """Let orphans stand in for a root that is not coming. Returns when to look again, by trace."""
+    query = sa.select(runs.c.pk, runs.c.project_pk, runs.c.trace_id, runs.c.parent_is_remote).where(
+        _in_traces, runs.c.posted, ~runs.c.is_root, ~_has_parent, ~_trace_has_root
+    )
+    arrivals = last_arrivals(connection, trace_ids)
+    again: dict[str, clock.Micros] = {}
+    promoted = []
+    for orphan in connection.execute(query, {"trace_ids": list(trace_ids)}).all():
+        due = arrivals[orphan.trace_id] + (settle if orphan.parent_is_remote else ORPHAN_PATIENCE)
+        if due <= now:
+            promoted.append(orphan)
+        else:
+            again[orphan.trace_id] = min(due, again.get(orphan.trace_id, due))
+    if promoted:
+        promote = runs.update().where(runs.c.pk == sa.bindparam("orphan")).values(is_root=True)
+        connection.execute(promote, [{"orphan": orphan.pk} for orphan in promoted])
+        changes.append(connection, [(orphan.project_pk, orphan.trace_id) for orphan in promoted])
+    return again

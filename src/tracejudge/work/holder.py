@@ -1,0 +1,41 @@
+"""Keeps this process's leases on one queue alive, and takes back those of dead workers."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from tracejudge.domain import clock
+from tracejudge.store import leases
+from tracejudge.store.database import Database
+from tracejudge.store.leases import Lease
+from tracejudge.work.loop import Loop
+
+
+class Holder:
+    def __init__(self, database: Database, table: sa.Table) -> None:
+        self._database = database
+        self._table = table
+        self._held: set[Lease] = set()
+
+    def hold(self, claimed: Iterable[Lease]) -> None:
+        self._held.update(claimed)
+
+    def drop(self, settled: Iterable[Lease]) -> None:
+        self._held.difference_update(settled)
+
+    async def recover_at_start(self) -> None:
+        """With no other process on the database, every lease is a dead one."""
+        if not self._database.is_shared:
+            await self._database.write(leases.recover, self._table, clock.now() + clock.DAY)
+
+    async def run(self) -> None:
+        await Loop(self._renew, every=leases.LEASE / clock.SECOND / 4).run()
+
+    async def give_back(self) -> None:
+        """On a clean stop, unfinished work returns to the queue with nothing held against it."""
+        await self._database.write(leases.give_back, self._table, list(self._held))
+
+    async def _renew(self) -> None:
+        if self._held:
+            await self._database.write(leases.renew, self._table, list(self._held))
+        await self._database.write(leases.recover, self._table, clock.now())
