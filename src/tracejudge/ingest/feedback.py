@@ -10,6 +10,7 @@ from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.ingest.values import as_name, as_object, as_time, as_uuid, shown
 
 _JUDGE_SOURCES = ("model", "auto_eval")
+_SCORE_LIMIT = 1e100  # statistics sum the squares
 
 
 def read_feedback(data: JsonObject) -> Feedback:
@@ -38,6 +39,7 @@ def read_feedback(data: JsonObject) -> Feedback:
         trace_id=as_uuid(field("trace_id"), "trace_id"),
         thread_id=as_name(field("feedback_thread_id")),
         project_id=as_uuid(field("session_id"), "session_id"),
+        extends_retention=field("extend_trace_retention") is not False,
         created_at=created_at,
         modified_at=as_time(field("modified_at"), "modified_at") or created_at,
     )
@@ -51,6 +53,6 @@ def read_score(score: Json) -> float | None:
         number = float(score)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
-    if not math.isfinite(number):
-        raise Invalid(f"`score` must be a finite number, true or false, not {shown(score)}.")
+    if not abs(number) < _SCORE_LIMIT:
+        raise Invalid(f"`score` must be a number under 1e100, true or false, not {shown(score)}.")
     return number

@@ -6,10 +6,10 @@ attachment.<run id>.<name>          a file
 feedback.<feedback id>              one piece of feedback
 """
 
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-import multipart
+import msgspec
 
 from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.errors import Invalid
@@ -21,14 +21,24 @@ from tracejudge.ingest.feedback import read_feedback
 from tracejudge.ingest.langsmith import UNKNOWN_CONTENT, attachment, read_run, run_object
 from tracejudge.ingest.values import MAX_NAME_LENGTH
 
+_find_boundary = re.compile(r'boundary="?([^";]+)', re.IGNORECASE).search
+# The SDKs do not escape quotes in a name.
+_find_name = re.compile(rb'; ?name=("[^\r;]*"|"[^"]*"|[^;\r]*)').search
+_find_type = re.compile(rb"\ncontent-type:([^\r]*)", re.IGNORECASE).search
 
-class Part(NamedTuple):
+
+class Part(msgspec.Struct, gc=False):
     name: str
-    content_type: str
+    headers: bytes
     content: bytes
 
+    @property
+    def content_type(self) -> str:
+        found = _find_type(self.headers)
+        return found[1].decode(errors="replace").strip() if found else UNKNOWN_CONTENT
 
-class _Record(NamedTuple):
+
+class _Record(msgspec.Struct, gc=False):
     verb: str
     run_id: str
     parts: dict[str, bytes]
@@ -36,29 +46,34 @@ class _Record(NamedTuple):
 
 
 def parts(body: bytes, content_type: str) -> Iterator[Part]:
-    """The parts of a `multipart/form-data` body. Raises `Invalid` if it is cut short."""
-    boundary = multipart.parse_options_header(content_type)[1].get("boundary")
+    """The parts of a `multipart/form-data` body. Raises `Invalid` if it is cut short.
+
+    A run makes nine parts and the body is already in memory, so it is simply split. A streaming
+    parser takes several times as long, and gives up on the whole body at one odd header.
+    """
+    boundary = _find_boundary(content_type)
     if not boundary:
         raise Invalid("The Content-Type must be multipart/form-data, with a boundary.")
-    try:
-        with multipart.PushMultipartParser(boundary) as parser:
-            for event in parser.parse(body):
-                if isinstance(event, multipart.MultipartSegment):
-                    segment, content = event, b""
-                elif event:
-                    content += event
-                else:
-                    yield Part(segment.name or "", segment.content_type or UNKNOWN_CONTENT, content)
-    except multipart.MultipartError as error:
-        raise Invalid(f"Not a valid multipart body: {error}.") from None
+    delimiter = b"--" + boundary[1].strip().encode(errors="replace")
+    pieces = body.split(b"\r\n" + delimiter)
+    if body.startswith(delimiter):
+        pieces[0] = pieces[0][len(delimiter) :]
+    else:
+        del pieces[0]  # a preamble
+    if not pieces or not pieces.pop().startswith(b"--"):
+        raise Invalid("The multipart body does not end with its boundary. It may be cut short.")
+    for piece in pieces:
+        headers, _, content = piece.partition(b"\r\n\r\n")
+        name = _find_name(headers)
+        yield Part(name[1].decode(errors="replace").strip('"') if name else "", headers, content)
 
 
 def read_multipart(body: bytes, content_type: str) -> Batch:
     batch = Batch()
     records: list[_Record] = []
     latest: dict[tuple[str, str], _Record] = {}
-    for name, part_type, content in parts(body, content_type):
-        kind, _, rest = name.partition(".")
+    for part in parts(body, content_type):
+        kind, _, rest = part.name.partition(".")
         owner, _, field = rest.partition(".")
         if kind in ("post", "patch"):
             record = latest.get((kind, owner))
@@ -66,17 +81,17 @@ def read_multipart(body: bytes, content_type: str) -> Batch:
             if record is None or field in record.parts:
                 records.append(record := _Record(kind, owner, {}))
                 latest[kind, owner] = record
-            record.parts[field] = content
+            record.parts[field] = part.content
             continue
         try:
             if kind == "attachment":
-                batch.attachments.append(attachment(owner, field, part_type, content))
+                batch.attachments.append(attachment(owner, field, part.content_type, part.content))
             elif kind == "feedback":
-                batch.feedback.append(_feedback(owner, values.parse(content)))
+                batch.feedback.append(_feedback(owner, values.parse(part.content)))
             else:
                 raise Invalid("A part must be a post, a patch, an attachment or feedback.")
         except Invalid as error:
-            batch.rejections.append(Rejection(name[:MAX_NAME_LENGTH], str(error)))
+            batch.rejections.append(Rejection(part.name[:MAX_NAME_LENGTH], str(error)))
 
     for record in records:
         try:

@@ -82,7 +82,7 @@ def as_time(value: Json, field: str) -> Micros | None:
     if value is None or value == "":
         return None
     try:
-        if type(value) is str and not value.replace(".", "", 1).isdecimal():
+        if type(value) is str and (":" in value or value.count("-") == 2):
             moment = datetime.fromisoformat(value.strip().upper())
             # Go writes a time that is not set as the year 1.
             return None if moment.year == 1 else in_range(clock.from_datetime(moment))
@@ -105,7 +105,9 @@ def as_object(value: Json, key: str) -> JsonObject | None:
 
 
 def as_name(value: Json) -> str | None:
-    return None if value is None else as_text(value)[:MAX_NAME_LENGTH] or None
+    if value is None:
+        return None
+    return (value if type(value) is str else jsontext.dumps(value))[:MAX_NAME_LENGTH] or None
 
 
 def as_tags(value: Json) -> list[str] | None:

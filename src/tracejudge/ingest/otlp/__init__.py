@@ -5,6 +5,7 @@ from types import ModuleType
 from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.ingest.otlp import json_encoding
+from tracejudge.ingest.otlp.attributes import Layout
 from tracejudge.ingest.otlp.runs import add_span
 
 MAX_REPEATED_BYTES = 64 << 20
@@ -13,6 +14,7 @@ MAX_REPEATED_BYTES = 64 << 20
 def read_otlp(body: bytes, content_type: str, project: str | None) -> Batch:
     """An `ExportTraceServiceRequest`. `project` is for spans that name none themselves."""
     batch = Batch()
+    layouts: dict[tuple[str, ...], Layout] = {}
     repeated = 0
     for span in _encoding(content_type).spans(body):
         if isinstance(span, Rejection):
@@ -25,7 +27,7 @@ def read_otlp(body: bytes, content_type: str, project: str | None) -> Batch:
                 f"over {MAX_REPEATED_BYTES >> 20} MiB. Send smaller batches or fewer attributes."
             )
         try:
-            add_span(batch, span, project)
+            add_span(batch, span, project, layouts)
         except Invalid as error:
             batch.rejections.append(Rejection(f"span {span.span_id[:32].hex()}", str(error)))
     return batch

@@ -1,4 +1,4 @@
-"""A span's attributes, from which each mapping takes what it understands. The rest is kept.
+"""Sorting a span's attributes into the fields of `conventions`, metadata, and the rest.
 
 Attributes are flat, so conventions spell out structure in the key:
 
@@ -8,79 +8,96 @@ OpenInference names the kind of each item, here `message`, in a step that is dro
 """
 
 import re
+from collections.abc import Iterable
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
-from tracejudge.domain.messages.parts import listed
 from tracejudge.ingest import values
-
-METADATA_PREFIXES = (
-    "metadata",
-    "ai.telemetry.metadata",
-    "traceloop.association.properties",
-    "langsmith.metadata",
-)
+from tracejudge.ingest.otlp.conventions import FIELDS, PLUMBING, WORTH_A_FILTER
 
 _LONGEST_PATH = 12
+_LONGEST_METADATA = 256
 _WRAPPERS = ("message", "message_content", "tool_call", "document")
-_LISTS = (
-    "llm.input_messages",
-    "llm.output_messages",
-    "gen_ai.prompt",
-    "gen_ai.completion",
-    "retrieval.documents",
-)
-_OBJECTS = (*METADATA_PREFIXES, "gen_ai.request")
-_split_flattened = re.compile(
-    rf"({'|'.join(map(re.escape, _LISTS))})\.(?=\d)|({'|'.join(map(re.escape, _OBJECTS))})\."
-).match
+
+_RANKED = {
+    name: (rank, field) for field, names in FIELDS.items() for rank, name in enumerate(names)
+}
+_LISTS = "|".join(re.escape(name[:-1]) for name in _RANKED if name.endswith(".0"))
+_OBJECTS = "|".join(re.escape(name[:-1]) for name in _RANKED if name.endswith(".*"))
+_match_prefix = re.compile(rf"(?P<list>{_LISTS})(?=\d)|{_OBJECTS}").match
 
 
-class Attributes:
-    __slots__ = ("groups", "rest")
+class Layout:
+    """Where each of a set of keys belongs. Spans of one kind share it, which saves most work."""
 
-    def __init__(self, attributes: JsonObject) -> None:
-        self.rest: JsonObject = {}
-        self.groups: dict[str, JsonObject] = {}
-        """Flattened attributes by their prefix, and then by what follows it."""
-        for key, value in attributes.items():
-            if match := _split_flattened(key):
-                self.groups.setdefault(match[1] or match[2], {})[key[match.end() :]] = value
-            else:
-                self.rest[key] = value
-
-    def take(self, *keys: str) -> Json:
-        """Remove and return the first of these attributes that is set."""
-        rest = self.rest
+    def __init__(self, keys: Iterable[str]) -> None:
+        found: dict[str, dict[str, str]] = {}
         for key in keys:
-            if key in rest and (value := rest.pop(key)) is not None and value != "":
-                return value
-        return None
+            if prefix := _match_prefix(key):
+                name = prefix[0] + ("0" if prefix["list"] else "*")
+                found.setdefault(name, {})[key[prefix.end() :]] = key
+            elif key in _RANKED:
+                found[key] = {}
 
-    def take_list(self, prefix: str) -> list[Json]:
-        flat = self.groups.pop(prefix, None)
-        if not flat:
-            return []
-        tree: JsonObject = {}
-        for key, value in flat.items():
-            *path, leaf = key.split(".", _LONGEST_PATH)
-            node = tree
-            for step in path:
+        # Fields as they will be, but with keys in place of values.
+        self._fields: JsonObject = {}
+        for name in sorted(found, key=_RANKED.__getitem__):
+            field = _RANKED[name][1]
+            if name.endswith("*"):
+                self._fields[field] = found[name] | self._fields.get(field, {})
+            elif field not in self._fields:
+                self._fields[field] = _unflatten(found[name]) if found[name] else name
+
+    def take_fields(self, attributes: JsonObject) -> JsonObject:
+        """Remove the attributes that make up fields, and return the fields."""
+        fields: JsonObject = _fill(self._fields, attributes)
+        return fields
+
+
+def _unflatten(flat: dict[str, str]) -> Json:
+    tree: JsonObject = {}
+    for steps, key in flat.items():
+        *path, leaf = steps.split(".", _LONGEST_PATH)
+        node = tree
+        for step in path:
+            if step not in _WRAPPERS:
                 if type(node.get(step)) is not dict:
                     node[step] = {}
                 node = node[step]
-            node.setdefault(leaf, value)
-        return listed(_shaped(tree))
+        node.setdefault(leaf, key)
+    return _with_lists(tree)
 
 
-def _shaped(node: JsonObject) -> Json:
-    for wrapper in _WRAPPERS:
-        if type(node.get(wrapper)) is dict:
-            node |= node.pop(wrapper)
-    node = {k: _shaped(v) if type(v) is dict and v else v for k, v in node.items()}
-    if node and all(map(str.isdecimal, node)):
+def _with_lists(node: JsonObject) -> Json:
+    node = {step: _with_lists(v) if type(v) is dict else v for step, v in node.items()}
+    if all(map(str.isdecimal, node)):
         return [node[index] for index in sorted(node, key=lambda index: (len(index), index))]
     return node
+
+
+def _fill(shape: Json, attributes: JsonObject) -> Json:
+    take = attributes.pop
+    if type(shape) is list:
+        return [take(v) if type(v) is str else _fill(v, attributes) for v in shape]
+    return {k: take(v) if type(v) is str else _fill(v, attributes) for k, v in shape.items()}
+
+
+def take_filterable(attributes: JsonObject) -> JsonObject:
+    """Remove and return the short values that the application set or that are worth a filter.
+
+    Each key of metadata costs an index row, so plumbing is left behind.
+    """
+    taken = {}
+    for key, value in attributes.items():
+        if key.partition(".")[0] in PLUMBING and key not in WORTH_A_FILTER:
+            continue
+        if isinstance(value, int | float) or (
+            type(value) is str and len(value) <= _LONGEST_METADATA
+        ):
+            taken[key] = value
+    for key in taken:
+        del attributes[key]
+    return taken
 
 
 def decoded(value: Json, openers: tuple[str, ...] = ("{", "[")) -> Json:

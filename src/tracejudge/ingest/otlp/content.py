@@ -1,133 +1,106 @@
 """A span's inputs and outputs, with a model's messages under `messages` in OpenAI's format."""
 
-from typing import NamedTuple
+import msgspec
 
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.messages import Message, main_text, messages_in
 from tracejudge.domain.messages.formats import content_of, convert
 from tracejudge.domain.messages.parts import from_content, has_left_out_parts, listed
-from tracejudge.ingest.otlp.attributes import Attributes, decoded
+from tracejudge.ingest.otlp.attributes import decoded
 from tracejudge.ingest.otlp.conversation import asked_and_answered, expanded, parts_or_text
-from tracejudge.ingest.otlp.spans import Event
+from tracejudge.ingest.otlp.spans import Span
 
 
-class Side(NamedTuple):
-    """Where the conventions put what went in, or what came out. Earlier attributes win."""
+class Side(msgspec.Struct, frozen=True):
+    """Who speaks, and the fields that hold what went in or what came out."""
 
-    name: str
     role: str
+    value: str
+    json: str
+    """Here even a plain string is written as JSON."""
     mime_type: str
-    json_values: tuple[str, ...]
-    """These hold even a plain string as JSON."""
-    values: tuple[str, ...]
-    messages: tuple[str, ...]
-    flattened_messages: tuple[str, ...]
+    messages: str
 
 
-_INPUT = Side(
-    name="input",
-    role="user",
-    mime_type="input.mime_type",
-    json_values=("traceloop.entity.input", "ai.toolCall.args"),
-    values=(
-        *("input.value", "gen_ai.prompt", "gen_ai.retrieval.query.text"),
-        *("gen_ai.tool.call.arguments", "gen_ai.tool.args", "tool_arguments"),
-        *("gcp.vertex.agent.tool_call_args", "gcp.vertex.agent.llm_request", "ai.prompt", "prompt"),
-    ),
-    messages=("gen_ai.input.messages", "llm.input_messages", "ai.prompt.messages"),
-    flattened_messages=("llm.input_messages", "gen_ai.prompt"),
-)
-_OUTPUT = Side(
-    name="output",
-    role="assistant",
-    mime_type="output.mime_type",
-    json_values=("traceloop.entity.output", "ai.toolCall.result"),
-    values=(
-        *("output.value", "gen_ai.completion", "gen_ai.tool.call.result", "gen_ai.output"),
-        *("tool_response", "gcp.vertex.agent.tool_response", "gcp.vertex.agent.llm_response"),
-        *("ai.response.text", "ai.response.object", "final_result"),
-    ),
-    messages=("gen_ai.output.messages", "llm.output_messages"),
-    flattened_messages=("llm.output_messages", "gen_ai.completion"),
-)
+_INPUT = Side("user", "input", "input_json", "input_mime_type", "input_messages")
+_OUTPUT = Side("assistant", "output", "output_json", "output_mime_type", "output_messages")
 
 
 def inputs_and_outputs(
-    attributes: Attributes, events: list[Event], run_type: str
+    span: Span, fields: JsonObject, run_type: str
 ) -> tuple[JsonObject, JsonObject]:
-    asked, answered = asked_and_answered(attributes, events)
-    inputs = _read(_INPUT, attributes, asked, run_type)
-    outputs = _read(_OUTPUT, attributes, answered, run_type)
-    if (messages := inputs.get("messages")) and "gen_ai.system_instructions" in attributes.rest:
-        instructions = parts_or_text(attributes.take("gen_ai.system_instructions"))
-        system = from_content("system", instructions)
-        if (messages := listed(messages))[:1] != system:
+    """Messages that these would leave out or overwrite are put back among the attributes."""
+    rest = span.attributes
+    asked, answered = asked_and_answered(span, fields)
+    if "output_tool_calls" in fields:
+        answered = [{"content": fields.get("output"), "tool_calls": fields["output_tool_calls"]}]
+    inputs = _read(_INPUT, fields, rest, asked, run_type)
+    outputs = _read(_OUTPUT, fields, rest, answered, run_type)
+    if "gen_ai.system_instructions" in rest and (messages := listed(inputs.get("messages"))):
+        system = from_content("system", parts_or_text(rest.pop("gen_ai.system_instructions")))
+        if messages[:1] != system:
             inputs["messages"] = system + messages
-    if documents := _documents(attributes):
-        outputs["documents"] = documents
+    if "documents" in fields:
+        outputs["documents"] = [_document(each) for each in listed(decoded(fields["documents"]))]
     return inputs, outputs
 
 
-def _read(side: Side, attributes: Attributes, items: list[Json], run_type: str) -> JsonObject:
-    items = _listed_messages(side, attributes) or items
-    value = _value(side, attributes)
-    content = value if type(value) is dict else {} if value is None else {side.name: value}
-    messages = [message for item in items for message in convert(item, side.role)]
+def _read(
+    side: Side, fields: JsonObject, rest: JsonObject, items: list[Json], run_type: str
+) -> JsonObject:
+    value = _value(side, fields)
+    content = value if type(value) is dict else {} if value is None else {side.value: value}
+    if whole := fields.get(side.messages):
+        items = listed(decoded(whole))
+    messages: list[Message] = []
+    for item in items:
+        messages += convert(expanded(item), side.role)
+        if type(item) is dict and has_left_out_parts(content_of(item)):
+            rest[side.messages] = items
+
     if not messages and value and run_type == "llm":
         messages = _implied_messages(side, value)
     elif not messages and type(value) is list and run_type == "chain":
         messages = messages_in(value)
     if not messages:
+        if items:
+            rest[side.messages] = items
         return content
-
-    # What the plain messages would overwrite or leave out stays with the other attributes.
+    if value is None or value == messages:
+        return {"messages": messages}
     if content.get("messages", messages) != messages:
-        attributes.rest[f"{side.name}.messages"] = content["messages"]
-    elif any(type(item) is dict and has_left_out_parts(content_of(item)) for item in items):
-        attributes.rest[f"{side.name}.messages"] = items
-    return ({} if value == messages else content) | {"messages": messages}
+        rest[side.messages] = content["messages"]
+    return content | {"messages": messages}
 
 
-def _value(side: Side, attributes: Attributes) -> Json:
-    mime_type = attributes.take(side.mime_type)
-    if (value := attributes.take(*side.values)) is None:
-        value, mime_type = attributes.take(*side.json_values), "application/json"
-    if value is None or mime_type == "text/plain":
-        return value
-    return decoded(value, ("{", "[", '"')) if mime_type == "application/json" else decoded(value)
-
-
-def _listed_messages(side: Side, attributes: Attributes) -> list[Json]:
-    if whole := attributes.take(*side.messages):
-        return listed(decoded(whole))
-    if attributes.groups:
-        for prefix in side.flattened_messages:
-            if items := attributes.take_list(prefix):
-                return [expanded(item) for item in items]
-    if side is _OUTPUT and (calls := attributes.take("ai.response.toolCalls")):
-        return [{"content": attributes.rest.get("ai.response.text"), "tool_calls": decoded(calls)}]
-    return []
+def _value(side: Side, fields: JsonObject) -> Json:
+    if side.value in fields:
+        value, mime_type = fields[side.value], fields.get(side.mime_type)
+    elif side.json in fields:
+        value, mime_type = fields[side.json], "application/json"
+    else:
+        return None
+    if mime_type == "application/json":
+        return decoded(value, ("{", "[", '"'))
+    return value if mime_type == "text/plain" else decoded(value)
 
 
 def _implied_messages(side: Side, value: Json) -> list[Message]:
     """What a model was given is the user's message, and what it gave back is the assistant's."""
     if messages := messages_in(value):
         return messages
-    if type(value) is list and all(type(call) is dict and "tool.name" in call for call in value):
-        return convert({"tool_calls": value}, side.role)
     if side is _INPUT:
         return from_content(side.role, text) if (text := main_text(value)) else []
+    if type(value) is list and all(type(call) is dict and "tool.name" in call for call in value):
+        return convert({"tool_calls": value}, side.role)
     # A structured reply is the message as a whole.
     text = main_text(value) if type(value) is dict and len(value) == 1 else None
     return from_content(side.role, text or as_text(value))
 
 
-def _documents(attributes: Attributes) -> list[Json]:
-    documents = attributes.take_list("retrieval.documents") or listed(
-        decoded(attributes.take("gen_ai.retrieval.documents"))
-    )
-    for document in documents:
-        if type(document) is dict:
-            document.setdefault("page_content", document.pop("content", ""))
-            document["metadata"] = decoded(document.get("metadata", {}))
-    return documents
+def _document(document: Json) -> Json:
+    """In LangChain's shape, which LangSmith gives a retriever's outputs."""
+    if type(document) is dict:
+        document.setdefault("page_content", document.pop("content", ""))
+        document["metadata"] = decoded(document.get("metadata", {}))
+    return document

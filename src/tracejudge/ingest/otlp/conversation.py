@@ -3,8 +3,8 @@
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.messages.formats import convert
 from tracejudge.domain.messages.parts import are_parts, listed
-from tracejudge.ingest.otlp.attributes import Attributes, decoded
-from tracejudge.ingest.otlp.spans import Event
+from tracejudge.ingest.otlp.attributes import decoded
+from tracejudge.ingest.otlp.spans import Span
 
 MESSAGE_EVENTS = {
     "gen_ai.system.message": "system",
@@ -15,22 +15,22 @@ MESSAGE_EVENTS = {
 }
 
 
-def asked_and_answered(
-    attributes: Attributes, events: list[Event]
-) -> tuple[list[Json], list[Json]]:
-    records = [e.attributes | {"event.name": e.name} for e in events if e.name in MESSAGE_EVENTS]
-    if not records:
-        records = listed(
-            decoded(attributes.take("pydantic_ai.all_messages", "all_messages_events"))
-        )
-    if not records and "gen_ai." in as_text(attributes.rest.get("events", "")):
-        records = listed(decoded(attributes.take("events")))
+def asked_and_answered(span: Span, fields: JsonObject) -> tuple[list[Json], list[Json]]:
+    records: list[Json] = []
+    if "conversation" in fields:
+        records = listed(decoded(fields["conversation"]))
+    elif "events" in span.attributes and "gen_ai." in as_text(span.attributes["events"]):
+        records = listed(decoded(span.attributes.pop("events")))  # Logfire's place for them
+    for event in span.events:
+        if event.name in MESSAGE_EVENTS:
+            records.append(event.attributes | {"event.name": event.name})
     if not records:
         return [], []
 
     items = [_event_message(record) for record in records]
-    if any(item.get("event.name") == "gen_ai.choice" for item in items):
-        split = [item.get("event.name") for item in items].index("gen_ai.choice")
+    names = [item.get("event.name") for item in items]
+    if "gen_ai.choice" in names:
+        split = names.index("gen_ai.choice")
     else:
         # Everything after the user's last words is this run's doing.
         said = [any(m["role"] == "user" for m in convert(item, "user")) for item in items]
@@ -51,7 +51,8 @@ def _event_message(record: Json) -> JsonObject:
         record.setdefault("role", role)
     if record.get("role") == "tool" and "id" in record:
         record.setdefault("tool_call_id", record["id"])
-    return dict(expanded(record))
+    expanded(record)
+    return record
 
 
 def expanded(item: Json) -> Json:

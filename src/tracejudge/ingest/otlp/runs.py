@@ -1,7 +1,10 @@
 """A span as a run."""
 
 import base64
+import contextlib
+import functools
 import hashlib
+import uuid
 
 from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch
@@ -11,29 +14,22 @@ from tracejudge.domain.messages.parts import listed
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.ingest.langsmith import attachment
 from tracejudge.ingest.otlp import spans
-from tracejudge.ingest.otlp.attributes import Attributes, decoded
+from tracejudge.ingest.otlp.attributes import Layout, decoded
 from tracejudge.ingest.otlp.content import inputs_and_outputs
+from tracejudge.ingest.otlp.conventions import KINDS, RUN_TYPES
 from tracejudge.ingest.otlp.conversation import MESSAGE_EVENTS
 from tracejudge.ingest.otlp.metadata import read_metadata
 from tracejudge.ingest.otlp.spans import Event, Span
-from tracejudge.ingest.values import as_name, as_tags, as_uuid, in_range
+from tracejudge.ingest.values import as_name, as_object, as_tags, as_uuid, in_range
 
-_KIND_KEYS = (
-    *("langsmith.span.kind", "openinference.span.kind", "traceloop.span.kind"),
-    *("gen_ai.operation.name", "llm.request.type", "traceloop.llm.request.type", "ai.operationId"),
-)
-_RUN_TYPES = {
-    **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content"), "llm"),
-    **dict.fromkeys(("call_llm", "dogenerate", "dostream"), "llm"),
-    **dict.fromkeys(("tool", "execute_tool", "toolcall"), "tool"),
-    **dict.fromkeys(("retriever", "retrieval", "reranker", "rerank"), "retriever"),
-    **dict.fromkeys(("embedding", "embeddings", "doembed"), "embedding"),
-    **dict.fromkeys(("chain", "agent", "invoke_agent", "create_agent", "task"), "chain"),
-    **dict.fromkeys(("workflow", "invoke_workflow", "guardrail", "evaluator"), "chain"),
-    "prompt": "prompt",
-    "parser": "parser",
+_RUN_TYPES = {kind: name for name, kinds in RUN_TYPES.items() for kind in (name, *kinds)}
+_UUID_ATTRIBUTES = {
+    "langsmith.span.id": "id",
+    "langsmith.span.parent_id": "parent_id",
+    "langsmith.trace.id": "trace_id",
+    "langsmith.trace.session_id": "project_id",
+    "langsmith.reference_example_id": "example_id",
 }
-_MODEL_CALL_GROUPS = frozenset({"gen_ai.request", "gen_ai.prompt", "llm.input_messages"})
 # These events carry attributes that could as well be on the span.
 _ATTRIBUTE_EVENTS = frozenset(
     {"gen_ai.content.prompt", "gen_ai.content.completion"}
@@ -41,74 +37,79 @@ _ATTRIBUTE_EVENTS = frozenset(
 )
 
 
-def add_span(batch: Batch, span: Span, project: str | None) -> None:
+def add_span(
+    batch: Batch, span: Span, project: str | None, layouts: dict[tuple[str, ...], Layout]
+) -> None:
+    """`layouts` is a cache for the spans of one request."""
     for event in span.events:
         if event.name in _ATTRIBUTE_EVENTS:
             span.attributes = event.attributes | span.attributes
-    attributes = Attributes(span.attributes)
-    take = attributes.take
-    resource = span.source.resource
+    rest, resource = span.attributes, span.source.resource
+    keys = tuple(rest)
+    layout = layouts.get(keys) or layouts.setdefault(keys, Layout(keys))
+    fields = layout.take_fields(rest)
 
-    run = _identify(span, attributes)
-    run.run_type = _run_type(attributes)
-    tool_name = take("gen_ai.tool.name", "tool.name") if run.run_type == "tool" else None
-    run.name = as_name(
-        take("langsmith.trace.name", "traceloop.entity.name") or tool_name or span.name
-    )
-    run.project_name = as_name(take("langsmith.trace.session_name") or project or resource.project)
-    run.project_id = _uuid_attribute(attributes, "langsmith.trace.session_id")
-    run.example_id = _uuid_attribute(attributes, "langsmith.reference_example_id")
+    run = _identify(span)
+    run.run_type = _run_type(fields, rest)
+    tool = rest.get("gen_ai.tool.name") or rest.get("tool.name") if run.run_type == "tool" else None
+    run.name = as_name(fields.get("name") or tool or span.name)
+    run.project_name = as_name(fields.get("project") or project or resource.project)
     # An exported span has ended, whether or not it says when.
     run.start_time = in_range(span.start_nanoseconds // 1000) or None
     run.end_time = in_range(span.end_nanoseconds // 1000) or run.start_time or clock.now()
-    run.error = _error(span, attributes)
-    run.tags = _tags(take("langsmith.span.tags", "tag.tags"))
-    run.inputs, run.outputs = inputs_and_outputs(attributes, span.events, run.run_type)
+    run.error = _error(span)
+    run.tags = _tags(fields["tags"]) if "tags" in fields else None
+    run.inputs, run.outputs = inputs_and_outputs(span, fields, run.run_type)
     run.events = _events(span.events) if span.events else None
-    if "langsmith.attachments" in attributes.rest:
-        batch.attachments += _attachments(run.id, attributes)
+    if "langsmith.attachments" in rest:
+        batch.attachments += _attachments(run.id, rest)
 
-    parameters = _invocation_parameters(attributes)
-    model = parameters.get("model") or attributes.rest.get("gen_ai.response.model")
-    run.metadata = resource.metadata | read_metadata(attributes, model)
+    parameters = _invocation_parameters(fields)
+    model = parameters.get("model") or rest.get("gen_ai.response.model")
+    run.metadata = resource.metadata | read_metadata(fields, rest, model)
     run.extra = span.source.extra | spans.without_empty(
-        {"invocation_params": parameters, "attributes": attributes.rest, "links": span.links}
+        {"invocation_params": parameters, "attributes": rest, "links": span.links}
     )
     batch.runs.append(run)
 
 
 def run_id(trace_id: bytes, span_id: bytes) -> str:
     """A span id is unique only within its trace. The run id ends in it, for people to match."""
-    return _uuid(hashlib.blake2s(trace_id, digest_size=8).digest() + span_id)
+    digits = span_id.hex()
+    return f"{_trace_uuids(trace_id)[1]}-{digits[:4]}-{digits[4:]}"
 
 
-def _uuid(raw: bytes) -> str:
-    digits = raw.hex()
-    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+@functools.lru_cache(maxsize=1024)
+def _trace_uuids(trace_id: bytes) -> tuple[str, str]:
+    """The trace's UUID, and the first half of its runs'."""
+    scattered = uuid.UUID(bytes=hashlib.blake2s(trace_id, digest_size=16).digest())
+    return str(uuid.UUID(bytes=trace_id)), str(scattered)[:18]
 
 
-def _identify(span: Span, attributes: Attributes) -> RunWrite:
-    trace, parent = span.trace_id, span.parent_id
+def _identify(span: Span) -> RunWrite:
+    trace, parent, rest = span.trace_id, span.parent_id, span.attributes
     if len(trace) != 16 or len(span.span_id) != 8 or len(parent) not in (0, 8):
         raise Invalid("A trace id must have 16 bytes, and a span id 8.")
     if not any(trace) or not any(span.span_id):
         raise Invalid("A trace id or a span id cannot be all zeros.")
     # LangSmith's SDKs fix a root's trace id by giving it a parent that does not exist.
-    if not any(parent) or (parent == trace[:8] and "langsmith.span.kind" in attributes.rest):
-        parent = b""
-
-    own_id = _uuid_attribute(attributes, "langsmith.span.id") or run_id(trace, span.span_id)
-    parent_id = _uuid_attribute(attributes, "langsmith.span.parent_id") or (
-        run_id(trace, parent) if parent else None
-    )
-    has_parent = parent_id not in (None, own_id)
-    return RunWrite(
-        id=own_id,
+    has_parent = any(parent) and not ("langsmith.span.kind" in rest and parent == trace[:8])
+    run = RunWrite(
+        id=run_id(trace, span.span_id),
         posted=True,
-        trace_id=_uuid_attribute(attributes, "langsmith.trace.id") or _uuid(trace),
-        parent_id=parent_id if has_parent else None,
-        parent_is_remote=has_parent and _parent_is_remote(span),
+        trace_id=_trace_uuids(trace)[0],
+        parent_id=run_id(trace, parent) if has_parent else None,
     )
+    for key in rest.keys() & _UUID_ATTRIBUTES.keys():
+        # One that is no UUID stays among the other attributes.
+        with contextlib.suppress(Invalid):
+            if found := as_uuid(rest[key], key):
+                setattr(run, _UUID_ATTRIBUTES[key], found)
+                del rest[key]
+    if run.parent_id == run.id:
+        run.parent_id = None
+    run.parent_is_remote = run.parent_id is not None and _parent_is_remote(span)
+    return run
 
 
 def _parent_is_remote(span: Span) -> bool:
@@ -117,35 +118,18 @@ def _parent_is_remote(span: Span) -> bool:
     return span.kind in (spans.SERVER, spans.CONSUMER)
 
 
-def _uuid_attribute(attributes: Attributes, key: str) -> str | None:
-    """One that is no UUID stays among the other attributes."""
-    if key not in attributes.rest:
-        return None
-    try:
-        found = as_uuid(attributes.rest[key], key)
-    except Invalid:
-        return None
-    del attributes.rest[key]
-    return found
-
-
-def _run_type(attributes: Attributes) -> str:
-    """The attributes that name a kind stay in `extra`, since they say more than a run type."""
-    rest = attributes.rest
-    for key in _KIND_KEYS:
+def _run_type(fields: JsonObject, rest: JsonObject) -> str:
+    for key in KINDS:
         if key in rest and (known := _RUN_TYPES.get(as_text(rest[key]).rpartition(".")[2].lower())):
             return known
     if "gen_ai.tool.name" in rest:
         return "tool"
     if "llm.prompt_template.variables" in rest:
         return "prompt"
-    is_model_call = "gen_ai.input.messages" in rest or not _MODEL_CALL_GROUPS.isdisjoint(
-        attributes.groups
-    )
-    return "llm" if is_model_call else "chain"
+    return "llm" if "request" in fields or "input_messages" in fields else "chain"
 
 
-def _error(span: Span, attributes: Attributes) -> str | None:
+def _error(span: Span) -> str | None:
     """An exception on a span that is marked OK was handled."""
     if span.status == spans.STATUS_OK:
         return None
@@ -155,7 +139,7 @@ def _error(span: Span, attributes: Attributes) -> str | None:
             summary = _joined(": ", field("exception.type"), field("exception.message"))
             return _joined("\n\n", summary, field("exception.stacktrace")) or "Error"
     if span.status == spans.STATUS_ERROR:
-        return _joined(": ", attributes.take("error.type"), span.status_message) or "Error"
+        return _joined(": ", span.attributes.get("error.type"), span.status_message) or "Error"
     return None
 
 
@@ -181,24 +165,23 @@ def _events(events: list[Event]) -> list[Json]:
     ]
 
 
-def _invocation_parameters(attributes: Attributes) -> JsonObject:
-    parameters = attributes.groups.pop("gen_ai.request", {})
-    if type(whole := decoded(attributes.rest.get("llm.invocation_parameters"))) is dict:
-        del attributes.rest["llm.invocation_parameters"]
-        return whole | parameters
+def _invocation_parameters(fields: JsonObject) -> JsonObject:
+    parameters: JsonObject = fields.get("request", {})
+    if "invocation_parameters" in fields:
+        return (as_object(decoded(fields["invocation_parameters"]), "value") or {}) | parameters
     return parameters
 
 
-def _attachments(owner: str, attributes: Attributes) -> list[Attachment]:
+def _attachments(owner: str, rest: JsonObject) -> list[Attachment]:
     """If they cannot be read, they stay among the other attributes."""
     try:
         attachments = [
             attachment(
                 owner, file["name"], file.get("mime_type"), base64.b64decode(file["content"])
             )
-            for file in listed(decoded(attributes.rest["langsmith.attachments"]))
+            for file in listed(decoded(rest["langsmith.attachments"]))
         ]
     except (KeyError, TypeError, ValueError):
         return []
-    del attributes.rest["langsmith.attachments"]
+    del rest["langsmith.attachments"]
     return attachments

@@ -3,7 +3,7 @@
 import msgspec
 
 from tracejudge.domain.jsontext import JsonObject, dumps
-from tracejudge.ingest.otlp.metadata import take_filterable
+from tracejudge.ingest.otlp.attributes import take_filterable
 
 SERVER, CONSUMER = 2, 5
 STATUS_OK, STATUS_ERROR = 1, 2
