@@ -1,0 +1,139 @@
+"""Durable ingest through a real server, against the bare cost of decoding and inserting.
+
+    python -m benchmarks.ingest [--traces 6000] [--rounds 3] [--senders 4]
+
+Each round times the floor and then both routes, each on an empty database. The server is killed
+as soon as its last reply has come, and the runs are then counted in its file.
+"""
+
+import argparse
+import sqlite3
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import psutil
+import requests
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from benchmarks import load
+from tests.servers import Server
+
+FLOOR_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+CREATE TABLE spans (span_id, trace_id, parent_id, name, start_time, end_time, attributes);
+CREATE UNIQUE INDEX by_id ON spans (span_id);
+CREATE INDEX by_trace ON spans (trace_id);
+CREATE INDEX by_time ON spans (start_time);
+"""
+
+
+@dataclass(frozen=True)
+class Served:
+    seconds: float
+    cpu_seconds: float
+    ready_seconds: float
+    idle_bytes: int
+
+
+def floor(bodies: list[load.Request], folder: Path) -> float:
+    """Seconds to decode each request and insert its spans as they are, with an fsync for each."""
+    with closing(sqlite3.connect(folder / "floor.db")) as database:
+        database.executescript(FLOOR_SCHEMA)
+        started = time.perf_counter()
+        for request in bodies:
+            rows = [
+                (
+                    span.span_id.hex(),
+                    span.trace_id.hex(),
+                    span.parent_span_id.hex(),
+                    span.name,
+                    span.start_time_unix_nano,
+                    span.end_time_unix_nano,
+                    msgspec.json.encode(
+                        {a.key: a.value.string_value or a.value.int_value for a in span.attributes}
+                    ),
+                )
+                for service in ExportTraceServiceRequest.FromString(request.body).resource_spans
+                for library in service.scope_spans
+                for span in library.spans
+            ]
+            with database:
+                database.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        return time.perf_counter() - started
+
+
+def serve(bodies: list[load.Request], spans: int, senders: int, folder: Path) -> Served:
+    launched = time.perf_counter()
+    with Server(folder) as server:
+        ready_seconds = time.perf_counter() - launched
+        process = psutil.Process(server.process.pid)
+        time.sleep(1)
+        idle_bytes = sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+
+        def send(share: list[load.Request]) -> None:
+            with requests.Session() as http:
+                http.trust_env = False
+                for request in share:
+                    headers = request.headers | {"x-api-key": server.key}
+                    reply = http.post(server.url + request.path, request.body, headers=headers)
+                    reply.raise_for_status()
+
+        cpu_before, started = sum(process.cpu_times()[:2]), time.perf_counter()
+        with ThreadPoolExecutor(senders) as pool:
+            list(pool.map(send, [bodies[first::senders] for first in range(senders)]))
+        seconds = time.perf_counter() - started
+        cpu_seconds = sum(process.cpu_times()[:2]) - cpu_before
+        server.kill()
+
+    with closing(sqlite3.connect(next(folder.glob("*.db")))) as database:
+        [stored] = database.execute("SELECT count(finished_at) FROM runs").fetchone()
+    if stored != spans:
+        raise SystemExit(f"{spans} spans were acknowledged, but {stored} were stored.")
+    return Served(seconds, cpu_seconds, ready_seconds, idle_bytes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--traces", type=int, default=6000)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--senders", type=int, default=4)
+    options = parser.parse_args()
+    spans = options.traces * load.SPANS_PER_TRACE
+    routes = {
+        "OTLP": load.otlp_requests(options.traces),
+        "multipart": load.multipart_requests(options.traces),
+    }
+
+    floors: list[float] = []
+    served: dict[str, list[Served]] = {route: [] for route in routes}
+    for _ in range(options.rounds):
+        with tempfile.TemporaryDirectory() as scratch:
+            floors.append(floor(routes["OTLP"], Path(scratch)))
+            for route, bodies in routes.items():
+                served[route].append(serve(bodies, spans, options.senders, Path(scratch) / route))
+
+    size = sum(len(request.body) for request in routes["OTLP"]) / spans
+    print(f"{spans:,} spans of {size:.0f} bytes; medians of {options.rounds} rounds")
+    floor_seconds = statistics.median(floors)
+    print(f"{'floor':<10}{spans / floor_seconds:>8,.0f} spans/s")
+    for route, rounds in served.items():
+        seconds = statistics.median(each.seconds for each in rounds)
+        cpu_seconds = statistics.median(each.cpu_seconds for each in rounds)
+        print(
+            f"{route:<10}{spans / seconds:>8,.0f} spans/s, {floor_seconds / seconds:.0%} of the "
+            f"floor, {cpu_seconds / spans * 1e6:.0f} µs of server CPU a span"
+        )
+    starts = [each for rounds in served.values() for each in rounds]
+    print(f"ready in {statistics.median(each.ready_seconds for each in starts):.2f} s")
+    print(f"{statistics.median(each.idle_bytes for each in starts) / 1e6:.0f} MB when idle")
+
+
+if __name__ == "__main__":
+    main()
