@@ -95,6 +95,8 @@ class Connection:
         if status in (401, 402, 403) or b"insufficient_quota" in reply.body:
             advice = f"Check the secret {service.secret_name} and its account." if key else ""
             return Denied(" ".join(filter(None, (message, advice, service.denial_hint))))
+        if status == 424:  # another tracejudge, whose own judge is not ready
+            return NotReady(message)
         if status in (429, 529) or (status == 503 and reply.retry_after is not None):
             return RateLimited(message, reply.retry_after)
         if status == 408 or (status >= 500 and status != 501):

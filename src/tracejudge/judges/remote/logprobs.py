@@ -57,22 +57,25 @@ def _top_tokens(reply: JsonObject, connection: Connection) -> list[tuple[str, fl
 
 def read_letters(question: Question, top: list[tuple[str, float]], model: str) -> Answer | Failure:
     """Share the probability out among the offered letters, saying which were not listed."""
-    listed = {token.strip(): chance for token, chance in sorted(top, key=lambda pair: pair[1])}
+    by_token = {token.strip(): chance for token, chance in sorted(top, key=lambda pair: pair[1])}
     letters = dict(zip(question.outcomes, prompt.LETTERS, strict=False))
-    chances = [listed.get(letter, 0.0) for letter in letters.values()]
-    if not (total := sum(chances)):
+    chances = {name: by_token[letter] for name, letter in letters.items() if letter in by_token}
+    if not (seen := sum(chances.values())):
         return Failure(f"No option's letter was among the {len(top)} likeliest tokens of {model}.")
     notes: JsonObject = {"prompt": prompt.VERSION}
-    if unlisted := [name for name, letter in letters.items() if letter not in listed]:
+    if unlisted := [name for name in letters if name not in chances]:
         # Each is at most as likely as the last token listed, and all as what is left over.
         left_over = max(0.0, 1 - sum(chance for _, chance in top))
-        unseen = min(len(unlisted) * min(chance for _, chance in top), left_over)
-        share = unseen / (total + unseen)
+        most = min(len(unlisted) * min(chance for _, chance in top), left_over)
+        share = most / (seen + most)
         if share > MOST_UNSEEN:
             return Failure(
                 f"{model} did not list {', '.join(map(repr, unlisted))} among its {len(top)} "
                 f"likeliest tokens, yet they could hold {share:.0%} of the probability. "
                 "A larger model follows the prompt better."
             )
+        # Half the bound: zero would claim a certainty that the model never showed.
+        chances |= dict.fromkeys(unlisted, most / 2 / len(unlisted))
         notes |= {"unlisted_options": unlisted, "unlisted_at_most": round(share, 4)}
-    return Answer(question, tuple(chance / total for chance in chances), model, notes)
+    total = sum(chances.values())
+    return Answer(question, tuple(chances[name] / total for name in letters), model, notes)

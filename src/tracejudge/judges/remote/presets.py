@@ -3,6 +3,15 @@
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges import keys
 
+# Ollama and llama.cpp work on a few prompts at a time: more would only time out in their queues.
+_OLLAMA = JudgeSpec(base_url="http://127.0.0.1:11434", max_in_flight=4)
+_LLAMA_CPP = JudgeSpec(base_url="http://127.0.0.1:8080", max_in_flight=4)
+_VLLM = JudgeSpec(base_url="http://127.0.0.1:8000", model="Qwen/Qwen3.5-4B")
+
+_SYSTEM_ONE = {"provider": "typesafe_compatible"}
+_SEMIF = {"provider": "openai_logprobs"}
+_LETTERED = {"max_questions": 64, "max_options": 26}
+
 PRESETS: dict[str, JudgeSpec] = {
     "openrouter": JudgeSpec(
         provider="typesafe_compatible",
@@ -10,32 +19,12 @@ PRESETS: dict[str, JudgeSpec] = {
         model="~typesafe/jev-latest",
         secret_name=keys.OPENROUTER_KEY,
     ),
-    # These three speak System One themselves: the first two only with a decision model loaded.
-    "ollama": JudgeSpec(
-        provider="typesafe_compatible",
-        base_url="http://127.0.0.1:11434",
-        model="nimble",
-        max_questions=64,
-        max_options=26,
-    ),
-    "llama.cpp": JudgeSpec(
-        provider="typesafe_compatible", base_url="http://127.0.0.1:8080", max_options=52
-    ),
-    "vllm": JudgeSpec(
-        provider="typesafe_compatible",
-        base_url="http://127.0.0.1:8000",
-        model="Qwen/Qwen3.5-4B",
-        max_questions=64,
-        max_options=26,
-    ),
+    # Each server's own System One route. The first two need a decision model for it.
+    "ollama": _OLLAMA.model_copy(update={**_SYSTEM_ONE, **_LETTERED, "model": "nimble"}),
+    "llama.cpp": _LLAMA_CPP.model_copy(update=_SYSTEM_ONE),
+    "vllm": _VLLM.model_copy(update={**_SYSTEM_ONE, **_LETTERED}),
     # The same servers with an ordinary chat model, read by SemIf's method.
-    "ollama-semif": JudgeSpec(
-        provider="openai_logprobs", base_url="http://127.0.0.1:11434", model="qwen3.5:4b"
-    ),
-    "llama.cpp-semif": JudgeSpec(
-        provider="openai_logprobs", base_url="http://127.0.0.1:8080", model="default"
-    ),
-    "vllm-semif": JudgeSpec(
-        provider="openai_logprobs", base_url="http://127.0.0.1:8000", model="Qwen/Qwen3.5-4B"
-    ),
+    "ollama-semif": _OLLAMA.model_copy(update={**_SEMIF, "model": "qwen3.5:4b"}),
+    "llama.cpp-semif": _LLAMA_CPP.model_copy(update={**_SEMIF, "model": "default"}),
+    "vllm-semif": _VLLM.model_copy(update=_SEMIF),
 }

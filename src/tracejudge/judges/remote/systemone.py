@@ -1,10 +1,14 @@
 """Jev, hosted SemIf and every other server of TypeSafe's System One API."""
 
-from tracejudge.domain.answers import Verdict
+from dataclasses import replace
+
+from tracejudge.domain.answers import Answer, Failure, Verdict
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.questions import Content, Noul, Question, Questions
 from tracejudge.judges.remote import replies
 from tracejudge.judges.remote.connection import Connection
+
+_LONGEST_REASON = 1_000
 
 
 async def ask(connection: Connection, state: Content, questions: Questions, fresh: bool) -> Verdict:
@@ -13,14 +17,21 @@ async def ask(connection: Connection, state: Content, questions: Questions, fres
     reply = await connection.post(
         {"model": endpoint.model, "state": state, "questions": asked}, fresh=fresh
     )
-    if not isinstance(answers := reply.get("answers"), dict):
+    if not isinstance(reply.get("answers"), dict):
         raise connection.garbled("holds no answers")
     model = replies.model_named(reply, endpoint)
-    results = {
-        name: replies.checked_answer(question, answers.get(name), model)
-        for name, question in questions.items()
-    }
+    results = {name: _result(reply, name, question, model) for name, question in questions.items()}
     return Verdict(results, replies.tokens_used(reply))
+
+
+def _result(reply: JsonObject, name: str, question: Question, model: str) -> Answer | Failure:
+    """Another tracejudge adds `failures` and each answer's `notes`, which are passed on."""
+    if isinstance(reasons := reply.get("failures"), dict) and name in reasons:
+        return Failure(str(reasons[name])[:_LONGEST_REASON])
+    result = replies.checked_answer(question, raw := reply["answers"].get(name), model)
+    if isinstance(result, Answer) and isinstance(notes := raw.get("notes"), dict):
+        return replace(result, notes=notes)
+    return result
 
 
 def _to_wire(question: Question) -> JsonObject:

@@ -22,7 +22,7 @@ def next_logits(model: Any, prompts: Sequence[Tokens], wanted: Tokens) -> list[l
     shared = shared_length(prompts)
     logits: dict[int, list[float]] = {}
     with torch.inference_mode():
-        trunk = _forward(model, [prompts[0][:shared]], None).past_key_values if shared else None
+        trunk = _forward(model, [prompts[0][:shared]], None).cache if shared else None
         for batch in _batches(prompts):
             endings = [prompts[index][shared:] for index in batch]
             cache = None if trunk is None else _branch(trunk, len(batch))
@@ -62,7 +62,7 @@ def _forward(model: Any, rows: Sequence[Tokens], cache: Any) -> Any:
 
     # A hook, not our own product with the head: some models go on to scale or cap the logits.
     with model.get_output_embeddings().register_forward_pre_hook(keep_ends):
-        return model(input_ids=tokens, past_key_values=cache, use_cache=True)
+        return model(input_ids=tokens, cache=cache, use_cache=True)
 
 
 def _branch(trunk: Any, rows: int) -> Any:

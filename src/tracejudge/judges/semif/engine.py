@@ -1,12 +1,16 @@
 """The `semif` model in its child process: prompts in, the offered letters' probabilities out."""
 
+import os
 from typing import Any
+
+# Read as PyTorch loads. Its threads otherwise spin while they wait for one another, which makes
+# the model several times slower whenever something else, such as ingest, wants a core.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 import torch
 from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from tracejudge.domain import jsontext
 from tracejudge.domain.answers import Answer, Failure, Verdict
 from tracejudge.domain.questions import Content, Noul, Question, Questions
 from tracejudge.judges import windows
@@ -85,7 +89,7 @@ class Engine:
 
     def _count(self, text: str) -> int:
         """Tokens of the text as the prompt holds it, with its quotes and line breaks escaped."""
-        return len(self._encode([jsontext.dumps(text)[1:-1]])[0])
+        return len(self._encode([prompt.written(text)[1:-1]])[0])
 
     def _render(self, state: Content, question: Question) -> str:
         system, user = prompt.messages(state, question)

@@ -3,10 +3,9 @@
 The state comes first and is written the same way for every question, so that it is read once.
 """
 
-import json
 import re
 
-from tracejudge.domain.jsontext import as_text
+from tracejudge.domain.jsontext import Json, as_text, dumps
 from tracejudge.domain.judges import Limits
 from tracejudge.domain.questions import Choice, Content, Noul, Question
 
@@ -33,10 +32,12 @@ def messages(state: Content, question: Question) -> list[dict[str, str]]:
     ]
     criterion = question.instructions or "Which option describes the evidence?"
     task = {"evidence": state, "criterion": criterion, "options": options}
-    text = json.dumps(task, ensure_ascii=False)
-    # A JSON escape keeps the meaning, and leaves the state no way to speak as the system.
-    text = _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-    return [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": text}]
+    return [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": written(task)}]
+
+
+def written(value: Json) -> str:
+    """JSON with control tokens escaped: the meaning is kept, and it cannot speak as the system."""
+    return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", dumps(value))
 
 
 def _descriptions(question: Question) -> list[str]:

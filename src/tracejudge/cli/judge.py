@@ -1,0 +1,107 @@
+"""`tracejudge judge`: answers for a file of rows, with no server."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from tracejudge.domain.judges import JudgeSpec
+
+_ENDPOINT = "Your own endpoint"
+
+
+def judge(
+    rows: Annotated[
+        Path, typer.Argument(help="JSON Lines or CSV with `id` and `state`; - is standard input.")
+    ],
+    questions: Annotated[
+        Path, typer.Option(help="JSON: a System One `questions` object, or one bare question.")
+    ],
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="local (the default), semif, jev-latest, semif-qwen3.5-4b, gpt-6-luna, or an "
+            "endpoint's own model."
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(help="Such as openrouter, ollama or vllm-semif.", rich_help_panel=_ENDPOINT),
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(help="Where it listens.", rich_help_panel=_ENDPOINT)
+    ] = None,
+    provider: Annotated[
+        str | None,
+        typer.Option(
+            help="Its wire format, if not System One: openai_logprobs, openai_decisions or "
+            "azure_openai_decisions.",
+            rich_help_panel=_ENDPOINT,
+        ),
+    ] = None,
+    secret_name: Annotated[
+        str | None,
+        typer.Option(
+            help="The variable that holds its key. Tie it to the host in TRACEJUDGE_SECRET_HOSTS.",
+            rich_help_panel=_ENDPOINT,
+        ),
+    ] = None,
+) -> None:
+    """Ask questions about each row of a file, and print one line of JSON for each, in order."""
+    from tracejudge import scripting
+    from tracejudge.domain import jsontext
+    from tracejudge.ingest.rows import rows_in
+
+    spec = _spec(preset, model=model, base_url=base_url, provider=provider, secret_name=secret_name)
+    results = scripting.judge_rows(rows, questions, spec)
+    sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)  # type: ignore[union-attr]
+    answered = partly = failed = 0
+    with _progress_bar() as bar:
+        task = bar.add_task("Judging", total=None)
+        if not bar.disable and rows.is_file():
+            bar.update(task, total=sum(1 for _ in rows_in(rows)))
+        for result in results:
+            print(jsontext.dumps(result))
+            answered += "answers" in result
+            partly += "failures" in result
+            failed += "error" in result
+            bar.advance(task)
+    in_part = f" ({partly:,} only in part)" if partly else ""
+    typer.echo(f"Rows answered: {answered:,}{in_part}. Rows failed: {failed:,}.", err=True)
+    if failed and not answered:
+        raise typer.Exit(1)
+
+
+def _spec(preset: str | None, **options: str | None) -> "JudgeSpec":
+    from typing import get_args
+
+    from tracejudge.domain.errors import Invalid
+    from tracejudge.domain.judges import JudgeSpec, Provider
+    from tracejudge.judges.remote.presets import PRESETS
+
+    if preset not in (None, *PRESETS):
+        raise Invalid(f"--preset is one of {', '.join(PRESETS)}.")
+    if options["provider"] not in (None, *get_args(Provider)):
+        raise Invalid(f"--provider is one of {', '.join(get_args(Provider))}.")
+    start = PRESETS[preset] if preset else JudgeSpec()
+    return start.model_copy(update={name: value for name, value in options.items() if value})
+
+
+def _progress_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    return Progress(
+        "{task.description}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True, soft_wrap=True),
+        disable=not sys.stderr.isatty(),
+        # On one terminal the answers scroll above the bar; piped, they must stay on stdout.
+        redirect_stdout=sys.stdout.isatty(),
+    )
