@@ -79,7 +79,10 @@ def read_run(record: JsonObject, *, is_patch: bool) -> RunWrite:
         raise Invalid("A run needs an `id`.")
 
     extra = as_object(field("extra"), "extra")
-    metadata = extra.pop("metadata", None) if extra else None
+    metadata = None
+    if extra:
+        extra = extra.copy()  # other runs may share it
+        metadata = extra.pop("metadata", None)
     run_type, error, events = as_name(field("run_type")), field("error"), field("events")
     return RunWrite(
         id=run_id,

@@ -6,8 +6,9 @@ attachment.<run id>.<name>          a file
 feedback.<feedback id>              one piece of feedback
 """
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -22,8 +23,8 @@ from tracejudge.ingest.langsmith import UNKNOWN_CONTENT, attachment, read_run, r
 from tracejudge.ingest.values import MAX_NAME_LENGTH
 
 _find_boundary = re.compile(r'boundary="?([^";]+)', re.IGNORECASE).search
-# The SDKs do not escape quotes in a name.
-_find_name = re.compile(rb'; ?name=("[^\r;]*"|"[^"]*"|[^;\r]*)').search
+# The name is read to the end of the line, because the SDKs do not escape quotes in it.
+_find_name = re.compile(rb'name=(?<!filename=)"?([^\r]*)').search
 _find_type = re.compile(rb"\ncontent-type:([^\r]*)", re.IGNORECASE).search
 
 
@@ -64,8 +65,11 @@ def parts(body: bytes, content_type: str) -> Iterator[Part]:
         raise Invalid("The multipart body does not end with its boundary. It may be cut short.")
     for piece in pieces:
         headers, _, content = piece.partition(b"\r\n\r\n")
-        name = _find_name(headers)
-        yield Part(name[1].decode(errors="replace").strip('"') if name else "", headers, content)
+        found = _find_name(headers)
+        name = found[1].decode(errors="replace") if found else ""
+        if "; filename" in name:
+            name = name.partition("; filename")[0]
+        yield Part(name.removesuffix('"'), headers, content)
 
 
 def read_multipart(body: bytes, content_type: str) -> Batch:
@@ -93,27 +97,33 @@ def read_multipart(body: bytes, content_type: str) -> Batch:
         except Invalid as error:
             batch.rejections.append(Rejection(part.name[:MAX_NAME_LENGTH], str(error)))
 
+    # Half the parts repeat another, such as the `extra` that is sent with every post and patch.
+    parse_field = functools.cache(_parse_field)
     for record in records:
         try:
-            batch.runs.append(_run(record))
+            batch.runs.append(_run(record, parse_field))
         except Invalid as error:
             name = f"{record.verb}.{record.run_id}"
             batch.rejections.append(Rejection(name[:MAX_NAME_LENGTH], str(error)))
     return batch
 
 
-def _run(record: _Record) -> RunWrite:
+def _run(record: _Record, parse_field: Callable[[bytes], Json]) -> RunWrite:
     main = record.parts.pop("", None)
     if main is None:
         raise Invalid("Fields of this run came without the run's own part.")
     fields = run_object(values.parse(main))
     fields["id"] = record.run_id or fields.get("id")
     for name, content in record.parts.items():
-        try:
-            fields[name] = values.parse(content)
-        except Invalid:
-            fields[name] = content.decode(errors="replace") or None
+        fields[name] = parse_field(content)
     return read_run(fields, is_patch=record.verb == "patch")
+
+
+def _parse_field(content: bytes) -> Json:
+    try:
+        return values.parse(content)
+    except Invalid:
+        return content.decode(errors="replace") or None
 
 
 def _feedback(feedback_id: str, data: Json) -> Feedback:

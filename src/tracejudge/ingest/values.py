@@ -24,7 +24,7 @@ def parse(data: bytes) -> Json:
         value = jsontext.loads(data)
     except Invalid:
         return jsontext.loads(_quote_depths(data))
-    if len(data) > MAX_DEPTH and _has_many_brackets(data) and _is_too_deep(value):
+    if len(data) > 2 * MAX_DEPTH and _has_many_brackets(data) and _is_too_deep(value):
         return jsontext.loads(_quote_depths(data))
     return value
 
