@@ -1,3 +1,4 @@
+import contextlib
 import json
 
 import pytest
@@ -147,6 +148,8 @@ def test_sections(text, expected):
 def test_an_item_never_borrows_the_value_that_it_lacks():
     with pytest.raises(MissingValue, match="output is empty"):
         template("{{#children.tool}}{{output}}{{/children.tool}}").render(SUBJECT)
+    people = Subject(run(inputs={"people": [{"name": "Ann"}, {"age": 3}]}))
+    assert template("{{#input.people}}[{{name?}}]{{/input.people}}").render(people) == "[Ann][]"
     with pytest.raises(MissingValue, match="item has only role, content"):
         template("{{#input.chat}}{{text}}{{/input.chat}}").render(SUBJECT)
 
@@ -167,6 +170,13 @@ def test_a_list_of_documents_is_not_taken_for_messages():
     documents = [{"role": "agent", "content": "x", "score": 1}, {"content": "y"}]
     subject = Subject(run(outputs={"documents": documents}))
     assert json.loads(template("{{output.documents}}").render(subject)) == documents
+
+
+def test_json_too_deep_for_python_is_never_a_crash():
+    for depth in range(800, 1100, 7):
+        subject = Subject(run(outputs={"raw": "[" * depth + "]" * depth}))
+        with contextlib.suppress(MissingValue, TooLarge):
+            assert template("{{output.raw.0}}").render(subject).startswith("[")
 
 
 def test_several_pairs_are_labelled():

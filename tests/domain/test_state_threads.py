@@ -49,7 +49,7 @@ def thread(turns):
 
 
 def merged(turns):
-    return Values(thread(turns)).at(("all_messages",))
+    return Values(thread(turns)).all_messages
 
 
 def render(text, subject):

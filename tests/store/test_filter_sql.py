@@ -14,7 +14,7 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.filters import builder, parse, parse_thread_filter
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.store import schema
-from tracejudge.store.filter_sql import matches, thread_matches
+from tracejudge.store.filter_sql import matches, matches_in_projects, shortlists, thread_matches
 from tracejudge.store.ingest import store_batch
 from tracejudge.store.schema import runs
 
@@ -48,7 +48,7 @@ def selected(connection, *texts):
     trees = [parse(text) for text in texts]
     project_pks = connection.scalars(sa.select(schema.projects.c.pk)).all()
     answers = []
-    for condition in (matches(*trees), matches(*trees, project_pks=project_pks)):
+    for condition in (matches(*trees), matches_in_projects(connection, project_pks, *trees)):
         verdicts = dict(connection.execute(sa.select(runs.c.name, condition)).all())
         assert None not in verdicts.values(), texts
         answers.append({name for name, verdict in verdicts.items() if verdict})
@@ -233,7 +233,7 @@ async def test_the_largest_filters_run(stored, leaf, weight):
     long = f"in(metadata.retries, {list(range(builder.MAX_VALUES - 1))})"
 
     def names(connection, text):
-        condition = matches(None, None, parse(text), project_pks=[1])
+        condition = matches_in_projects(connection, [1], None, None, parse(text))
         return connection.scalars(sa.select(runs.c.name).where(condition)).all()
 
     for text in (deep, wide, long):
@@ -325,7 +325,8 @@ def random_filter(rng, feedback_on, depth):
     return f"{shape}({a}, {b})", lambda r: combine((is_a(r), is_b(r)))
 
 
-async def test_random_filters_agree_with_their_meaning(database):
+async def test_random_filters_agree_with_their_meaning(database, monkeypatch):
+    monkeypatch.setattr(shortlists, "MAX_SHORTLIST", 6)  # so that some overflow
     rng = random.Random(0)
     writes = [random_run(rng, number) for number in range(3, 48)]
     entries = [

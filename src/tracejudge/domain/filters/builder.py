@@ -16,6 +16,7 @@ MAX_COMPARISONS = 200
 MAX_VALUES = 2000
 MAX_PATTERN_LENGTH = 1000
 
+_FIELDS_SEARCHED = 6
 _ORDER = ("gt", "gte", "lt", "lte")
 _FEEDBACK_PARTS = ("score", "value", "comment", "source", "kind")
 _ESCAPE_OR_QUOTE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\(\')|([\\"])')
@@ -148,7 +149,7 @@ class Builder:
     def _count(self, field: str, values: int, position: int) -> None:
         """Searching every field, or following each path of a list, is several comparisons."""
         if field == ANYWHERE:
-            self._comparisons += len(fields.SEARCHED)
+            self._comparisons += _FIELDS_SEARCHED
         else:
             self._comparisons += max(values, 1) if self._known[field] is fields.PATH else 1
         self._values += values

@@ -142,9 +142,6 @@ THREAD_FIELDS: Fields = {
     **_FEEDBACK,
 }
 
-SEARCHED = ("name", "tags", "error", "inputs", "outputs", "metadata")
-"""Where a search that names no field looks."""
-
 ALIASES = {
     "input": "inputs",
     "output": "outputs",

@@ -73,7 +73,7 @@ def _search(token: Any, builder: Builder, text: str) -> Filter:
         if text.startswith("(", token.end_pos):
             problem = f"'{token}(' is function style. Write the whole filter in one style."
             raise BadFilter(problem, token.start_pos)
-        if sign := re.search(r"^(?:&&|\|\|)|[=<>]|^[:!~]", token):
+        if sign := re.search(r"^(?:&&|\|\||(?:AND|OR)$|[!~])|(?<!\\)[=<>:\[\]{]", token):
             raise BadFilter(_advice(sign[0]), token.start_pos + sign.start())
     return builder.compare("search", Located([ANYWHERE], token.start_pos), _literal(token))
 
@@ -81,6 +81,10 @@ def _search(token: Any, builder: Builder, text: str) -> Filter:
 def _advice(sign: str) -> str:
     if sign in ("&&", "||"):
         return "Join clauses with AND or OR."
+    if sign in ("AND", "OR"):
+        return f"{sign} needs a clause on each side."
+    if sign in "[]":
+        return "Name a key with a dot, as in metadata.env:prod. To search for text, quote it."
     return (
         f"'{sign}' has no meaning here. Compare as in name:agent, -status:error or latency:>2, "
         'or as in eq(name, "agent"). To search for text, quote it.'

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import TypeAlias
 
 from tracejudge.domain.errors import Invalid, UserError
@@ -16,6 +17,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _BARE = r'[^.\[\]"?\s{}](?:[^.\[\]"?\n{}]*[^.\[\]"?\s{}])?'
 _STEP = re.compile(rf"(?:^|\.)({_QUOTED}|{_BARE})|\[({_QUOTED}|'[^']*'|-?\d+|\*)\]")
 _NAMED_INDEXES = {"first": 0, "last": -1}
+_KEYS_SHOWN = 12
 
 
 class MissingValue(UserError):
@@ -33,11 +35,15 @@ class MissingValue(UserError):
 
 
 class DeadEnd(Exception):
-    """A path stopped at a value that `is_like` describes, with `steps_left` still to go."""
+    """A path stopped at `value`, with `steps_left` still to go."""
 
-    def __init__(self, is_like: str, steps_left: int) -> None:
-        self.is_like = is_like
+    def __init__(self, value: Json, steps_left: int) -> None:
+        self.value = value
         self.steps_left = steps_left
+
+    def explain(self, path: Path) -> str:
+        reached = spell(path[: len(path) - self.steps_left]) or "the section's item"
+        return f"{reached} {_describe(self.value)}"
 
 
 class Gathered(list[Json]):
@@ -66,9 +72,8 @@ def spell(path: Iterable[str]) -> str:
     return ".".join(step if re.fullmatch(r"[\w*-]+", step) else dumps(step) for step in path)
 
 
-def is_position(step: str) -> bool:
-    """Whether the step picks from a list."""
-    return step in EACH or _index(step) is not None
+def is_list_step(step: str) -> bool:
+    return step in (*EACH, "length") or _index(step) is not None
 
 
 def unpacked(value: Json) -> Json:
@@ -88,7 +93,7 @@ def follow(value: Json, path: Path) -> Json:
         if isinstance(value, dict):
             value, path = _into_object(value, path)
         elif not isinstance(value, list):
-            raise DeadEnd(_describe(value), len(path))
+            raise DeadEnd(value, len(path))
         elif path[0] in EACH:
             return _gather(value, path[1:])
         elif path[0] == "length":
@@ -96,9 +101,9 @@ def follow(value: Json, path: Path) -> Json:
         elif (index := _index(path[0])) is not None and -len(value) <= index < len(value):
             value, path = value[index], path[1:]
         else:
-            raise DeadEnd(_describe(value), len(path))
+            raise DeadEnd(value, len(path))
     if value is None:
-        raise DeadEnd(_describe(value), 0)
+        raise DeadEnd(value, 0)
     return value
 
 
@@ -107,7 +112,7 @@ def _into_object(mapping: dict[str, Json], path: Path) -> tuple[Json, Path]:
     for length in range(len(path), 0, -1):
         if (key := ".".join(path[:length])) in mapping:
             return mapping[key], path[length:]
-    raise DeadEnd(_describe(mapping), len(path))
+    raise DeadEnd(mapping, len(path))
 
 
 def _gather(items: list[Json], path: Path) -> Gathered:
@@ -130,15 +135,12 @@ def _index(step: str) -> int | None:
     return int(step) if re.fullmatch(r"-?[0-9]{1,9}", step) else _NAMED_INDEXES.get(step)
 
 
-def listing(names: Iterable[str], limit: int = 12) -> str:
-    shown = [spell([name[:60]]) for name in dict.fromkeys(names)]
-    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" * (len(shown) > limit))
-
-
 def _describe(value: Json) -> str:
     match value:
         case dict() if value:
-            return f"has only {listing(value)}"
+            keys = ", ".join(spell([key[:60]]) for key in islice(value, _KEYS_SHOWN))
+            more = len(value) - _KEYS_SHOWN
+            return f"has only {keys}" + (f" and {more} more" if more > 0 else "")
         case list() if value:
             return f"is a list of {len(value)}, which takes an index, first, last or all"
         case str():

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 import msgspec
 
+from tracejudge.domain.errors import TooLarge
 from tracejudge.domain.jsontext import Json, JsonObject, dumps
 from tracejudge.domain.messages import Message, messages_in
 from tracejudge.domain.messages.formats import ROLES, convert
 from tracejudge.domain.state.paths import Gathered
+
+MAX_INDENTED = 50_000
 
 
 class Messages(list[Message]):
@@ -29,15 +32,19 @@ def readable(value: Json) -> str:
             return "\n".join(f"{speaker}: {text}" for speaker, text in lines if text)
         case Gathered() if value:
             return "\n\n".join(map(readable, value))
-        case [*items] if items and all(isinstance(i, dict) and _is_message(i) for i in items):
+        case list() if value and all(convert(item) for item in value):
             return dialogue(messages_in(value))
         case _:
-            return msgspec.json.format(dumps(value), indent=2)
+            return _json(value)
 
 
-def _is_message(item: JsonObject) -> bool:
-    """Not an object that merely holds messages, whose other fields a transcript would lose."""
-    return bool(convert(item))
+def _json(value: Json) -> str:
+    try:
+        text = dumps(value)
+        # Indenting multiplies the size of deeply nested values.
+        return msgspec.json.format(text, indent=2 if len(text) <= MAX_INDENTED else 0)
+    except RecursionError:
+        raise TooLarge("A value is nested too deeply to print.") from None
 
 
 def dialogue(messages: Iterable[Message]) -> str:

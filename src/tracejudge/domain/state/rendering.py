@@ -1,25 +1,44 @@
 """Filling a parsed template from a subject."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
 
 from tracejudge.domain.errors import TooLarge
 from tracejudge.domain.jsontext import Json
 from tracejudge.domain.state.paths import DeadEnd, MissingValue, follow, spell, unpacked
 from tracejudge.domain.state.printing import readable
-from tracejudge.domain.state.subject import ALIASES, ROOTS, Subject, Values
+from tracejudge.domain.state.subject import ROOTS, Subject, Values, root_of
 from tracejudge.domain.state.syntax import Part, Section, Variable
 
 MAX_LENGTH = 10_000_000
-MAX_STEPS = 500_000
+MAX_PARTS = 500_000
+
+
+class _Scope(NamedTuple):
+    item: Json
+    names: set[str]
+    """The keys of all the section's items. An item that lacks one gets no outer value for it."""
+
+
+def resolve(variable: Variable, mapping: Mapping[str, Variable]) -> Variable | None:
+    """The variable with its whole path from the subject, or None if it names no part of that."""
+    if variable.text in mapping:
+        mapped, rest = mapping[variable.text], variable.path[:0]
+    elif variable.path and variable.path[0] in mapping:
+        mapped, rest = mapping[variable.path[0]], variable.path[1:]
+    else:
+        return variable if root_of(variable.path) in ROOTS else None
+    return Variable(variable.text, mapped.path + rest, variable.is_optional or mapped.is_optional)
 
 
 class Renderer:
     def __init__(self, subject: Subject, mapping: Mapping[str, Variable]) -> None:
-        self._values = Values(subject)
         self._mapping = mapping
-        self._steps = 0
-        # A loop looks up the subject's values, and unpacks their JSON, only once.
-        self._found: dict[Variable, Json | MissingValue] = {}
+        self._parts_seen = 0
+        # However often a loop asks, a path is followed and its JSON is parsed once.
+        self._value_at = cache(Values(subject).at)
+        self._unpacked = cache(unpacked)
 
     def render(self, parts: Sequence[Part]) -> str:
         texts, length = [], 0
@@ -30,66 +49,49 @@ class Renderer:
                 raise TooLarge(f"The state is longer than {MAX_LENGTH:,} characters.")
         return "".join(texts)
 
-    def _expand(self, parts: Sequence[Part], items: tuple[Json, ...]) -> Iterator[str]:
-        """`items` are those of the enclosing sections, innermost first."""
-        self._steps += 1 + len(parts)
-        if self._steps > MAX_STEPS:
-            raise TooLarge(f"The template's sections expand to more than {MAX_STEPS:,} parts.")
+    def _expand(self, parts: Sequence[Part], scopes: tuple[_Scope, ...]) -> Iterator[str]:
+        self._parts_seen += 1 + len(parts)
+        if self._parts_seen > MAX_PARTS:
+            raise TooLarge(f"The template's sections expand to more than {MAX_PARTS:,} parts.")
         for part in parts:
             if isinstance(part, str):
                 yield part
             elif isinstance(part, Section):
-                yield from self._section(part, items)
-            elif not isinstance(value := self._look_up(part, items), MissingValue):
+                yield from self._section(part, scopes)
+            elif (value := self._look_up(part, scopes, may_be_missing=False)) is not None:
                 yield readable(value)
-            elif not self._is_optional(part):
-                raise value
 
-    def _section(self, section: Section, items: tuple[Json, ...]) -> Iterator[str]:
-        value = self._look_up(section.variable, items)
-        content = None if isinstance(value, MissingValue) else unpacked(value)
-        if section.is_inverted:
-            yield from () if content else self._expand(section.body, items)
-        elif content:
-            for item in content if isinstance(content, list) else [value]:
-                yield from self._expand(section.body, (item, *items))
+    def _section(self, section: Section, scopes: tuple[_Scope, ...]) -> Iterator[str]:
+        value = self._look_up(section.variable, scopes, may_be_missing=True)
+        value = self._unpacked(value) if isinstance(value, str) else value
+        if section.is_inverted and not value:
+            yield from self._expand(section.body, scopes)
+        elif value and not section.is_inverted:
+            items = value if isinstance(value, list) else [value]
+            names = {key for item in items if isinstance(item, dict) for key in item}
+            for item in items:
+                yield from self._expand(section.body, (_Scope(item, names), *scopes))
 
-    def _is_optional(self, variable: Variable) -> bool:
-        mapped = self._mapping.get(variable.text) or self._mapping.get("".join(variable.path[:1]))
-        return variable.is_optional or (mapped is not None and mapped.is_optional)
-
-    def _look_up(self, variable: Variable, items: tuple[Json, ...]) -> Json | MissingValue:
-        path = variable.path
-        dead_ends = []
-        for item in items:
-            try:
-                return follow(item, path)
-            except DeadEnd as dead_end:
-                dead_ends.append(dead_end)
-                # The item has the first key, so the name is its own and not an outer one.
-                if dead_end.steps_left < len(path) or not path:
-                    return _missing(variable, path, dead_end)
-        source = source_of(variable, self._mapping)
-        if source is None:
-            return _missing(variable, path, dead_ends[0])
-        if variable not in self._found:
-            try:
-                self._found[variable] = self._values.at(source)
-            except DeadEnd as dead_end:
-                self._found[variable] = _missing(variable, source, dead_end)
-        return self._found[variable]
+    def _look_up(self, variable: Variable, scopes: Sequence[_Scope], may_be_missing: bool) -> Json:
+        """The innermost section that knows the name supplies it, or else the subject does."""
+        owner = next((scope for scope in scopes if _supplies(scope, variable)), None)
+        source = None if owner else resolve(variable, self._mapping)
+        try:
+            if source:
+                return self._value_at(source.path)
+            return follow((owner or scopes[0]).item, variable.path)
+        except DeadEnd as dead_end:
+            sought = source or variable
+            if may_be_missing or sought.is_optional:
+                return None
+            instead = dead_end.explain(sought.path)
+            if not source and dead_end.steps_left < len(sought.path):
+                instead += " in one of the section's items"
+            raise MissingValue(variable.text, spell(sought.path) or ".", instead) from None
 
 
-def source_of(variable: Variable, mapping: Mapping[str, Variable]) -> tuple[str, ...] | None:
-    """The variable as a path into the subject, or None if only a section's item can supply it."""
-    if variable.text in mapping:
-        return mapping[variable.text].path
-    first, *rest = variable.path or ("",)
-    if first in mapping:
-        return (*mapping[first].path, *rest)
-    return variable.path if ALIASES.get(first, first) in ROOTS else None
-
-
-def _missing(variable: Variable, path: tuple[str, ...], dead_end: DeadEnd) -> MissingValue:
-    reached = spell(path[: len(path) - dead_end.steps_left]) or "the section's item"
-    return MissingValue(variable.text, spell(path) or ".", f"{reached} {dead_end.is_like}")
+def _supplies(scope: _Scope, variable: Variable) -> bool:
+    if not variable.path:
+        return True
+    first = variable.path[0]
+    return first in scope.names or (isinstance(scope.item, dict) and first in scope.item)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.runs import Run
-from tracejudge.domain.state import turns
+from tracejudge.domain.state import transcripts
 from tracejudge.domain.state.conversation import Exchange
-from tracejudge.domain.state.paths import DeadEnd, Gathered, Path, follow, listing
+from tracejudge.domain.state.paths import DeadEnd, Gathered, Path, follow
 from tracejudge.domain.state.printing import Messages, Pair
 
 
@@ -33,7 +33,8 @@ def is_hollow(run: Run) -> bool:
 
 
 RUN_PARTS: dict[str, Callable[[Run], Json]] = {
-    "input": lambda run: run.payload.inputs or None,
+    "input": lambda run: run.payload.inputs,
+    # A tool may well take no arguments, but the SDKs send {} for "no outputs yet".
     "output": lambda run: run.payload.outputs or None,
     "metadata": lambda run: run.payload.metadata or None,
     "error": lambda run: run.payload.error,
@@ -51,6 +52,10 @@ ALIASES = {
         ("referenceOutputs", "reference_output", "reference_outputs"), "referenceOutput"
     ),
 }
+
+
+def root_of(path: Path) -> str:
+    return ALIASES.get(path[0], path[0]) if path else ""
 
 
 class RunView(JsonObject):
@@ -73,21 +78,21 @@ class Values:
         self._subject = subject
 
     def at(self, path: Path) -> Json:
-        root, rest = ALIASES.get(path[0], path[0]), path[1:]
+        root, rest = root_of(path), path[1:]
         if root in RUN_PARTS:
             return follow(RUN_PARTS[root](self._filled(self._subject.run)), rest)
         if root == "referenceOutput":
             return follow(self._subject.reference or None, rest)
         if root == "children":
             return follow(self._children(rest), rest[1:])
-        return follow(getattr(self, f"_{root}") or None, rest)
+        return follow(getattr(self, root) or None, rest)
 
     def _children(self, path: Path) -> Gathered:
         runs = self._subject.descendants
         if chosen := [run for run in runs if path[0] in ("*", run.name, run.run_type)]:
             return Gathered(map(RunView, chosen))
-        present = listing([*(run.run_type for run in runs), *(run.name for run in runs)])
-        raise DeadEnd(f"has only {present}" if runs else "is empty", len(path))
+        names = [*(run.run_type for run in runs), *(run.name for run in runs)]
+        raise DeadEnd(dict.fromkeys(names), len(path))
 
     def _filled(self, run: Run) -> Run:
         if not is_hollow(run) or not (calls := self._model_calls.get(run.trace_id)):
@@ -110,24 +115,24 @@ class Values:
 
     @cached_property
     def _exchanges(self) -> list[Exchange]:
-        return turns.exchanges_in(self._runs)
+        return transcripts.exchanges_in(self._runs)
 
     @cached_property
-    def _turns(self) -> Gathered:
+    def turns(self) -> Gathered:
         return Gathered(map(RunView, self._runs if self._subject.turns else ()))
 
     @cached_property
-    def _transcript(self) -> str:
+    def transcript(self) -> str:
         if self._subject.turns:
-            return turns.transcript(self._exchanges)
-        return turns.run_transcript(self._runs[0], self._exchanges)
+            return transcripts.transcript(self._exchanges)
+        return transcripts.run_transcript(self._runs[0], self._exchanges)
 
     @cached_property
-    def _all_messages(self) -> Messages:
+    def all_messages(self) -> Messages:
         return Messages(message for each in self._exchanges for message in each.messages())
 
     @cached_property
-    def _human_ai_pairs(self) -> Gathered:
+    def human_ai_pairs(self) -> Gathered:
         pairs = (
             Pair(human=each.user["content"] if each.user else "", ai=each.answer())
             for each in self._exchanges
@@ -135,8 +140,8 @@ class Values:
         return Gathered(pair for pair in pairs if any(pair.values()))
 
     @cached_property
-    def _first_human_last_ai(self) -> Pair | None:
-        said = [m for m in self._all_messages if m["content"].strip()]
+    def first_human_last_ai(self) -> Pair | None:
+        said = [m for m in self.all_messages if m["content"].strip()]
         first = next((m["content"] for m in said if m["role"] == "user"), None)
         last = next((m["content"] for m in reversed(said) if m["role"] == "assistant"), None)
         return Pair(first_human=first, last_ai=last) if first or last else None

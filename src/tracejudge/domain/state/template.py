@@ -10,10 +10,11 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.runs import Run
 from tracejudge.domain.spelling import did_you_mean
-from tracejudge.domain.state import masking, subject, syntax
-from tracejudge.domain.state.paths import MissingValue, Path, is_position, spell
+from tracejudge.domain.state import masking, syntax
+from tracejudge.domain.state.paths import MissingValue, Path, is_list_step, spell
 from tracejudge.domain.state.printing import speaker
-from tracejudge.domain.state.rendering import Renderer, source_of
+from tracejudge.domain.state.rendering import Renderer, resolve
+from tracejudge.domain.state.subject import ROOTS, RUN_PARTS, Subject, is_hollow, root_of
 from tracejudge.domain.state.syntax import Part, Section, Variable
 
 MAX_TEMPLATE_LENGTH = 100_000
@@ -34,40 +35,38 @@ class StateTemplate(BaseModel):
     @property
     def variables(self) -> list[str]:
         """The variables that the subject supplies. With none, every state is the same."""
-        return list(dict.fromkeys(variable.text for variable, _ in self._sources))
+        return list(dict.fromkeys(source.text for source in self._sources))
 
     @property
     def needs_children(self) -> bool:
-        return any(path[0] == "children" for _, path in self._sources)
+        return any(root_of(source.path) == "children" for source in self._sources)
 
     @property
     def needs_reference(self) -> bool:
-        return any(_root(path) == "referenceOutput" for _, path in self._sources)
+        return any(root_of(source.path) == "referenceOutput" for source in self._sources)
 
     def needs_descendants_of(self, run: Run) -> bool:
         """A root run with no inputs or outputs is read through the model calls under it."""
-        return self.needs_children or subject.is_hollow(run)
+        return self.needs_children or is_hollow(run)
 
     def check_for(self, *, threads: bool, dataset: bool) -> None:
         """Refuse a template that would skip everything that such a rule selects."""
-        for variable, _ in _variables(self._parts, only_required=True):
-            path = source_of(variable, self._mapping)
-            mapped = self._mapping.get(variable.text) or self._mapping.get(variable.path[0])
-            if path is None or (mapped and mapped.is_optional):
-                continue
-            if _root(path) == "referenceOutput" and not dataset:
-                needed = "a dataset example, so it needs a rule on a dataset"
-            elif _root(path) == "turns" and not threads:
-                needed = "the turns of a thread, so it needs a rule that groups by thread_id"
-            else:
-                continue
-            raise Invalid(
-                f"The variable '{variable.text}' reads {needed}. "
-                "To use the evaluator here too, end the path with ? to make it optional."
-            )
+        lacking = {}
+        if not dataset:
+            lacking["referenceOutput"] = "a dataset example, so it needs a rule on a dataset"
+        if not threads:
+            lacking["turns"] = "a thread's turns, so it needs a rule that groups by thread_id"
+        for part in self._parts:
+            source = resolve(part, self._mapping) if isinstance(part, Variable) else None
+            if source and not source.is_optional and root_of(source.path) in lacking:
+                raise Invalid(
+                    f"The variable '{source.text}' reads {lacking[root_of(source.path)]}. "
+                    "To use the evaluator here too, end the path with ? to make it optional."
+                )
 
-    def render(self, subject: subject.Subject) -> str:
-        state = Renderer(subject, self._mapping if self.prompt else {}).render(self._parts)
+    def render(self, subject: Subject) -> str:
+        """Raises MissingValue or TooLarge, each a reason to skip the subject."""
+        state = Renderer(subject, self._mapping).render(self._parts)
         if not state.strip():
             name = next(iter(self.variables), "state")
             raise MissingValue(name, name, "the state would be blank")
@@ -79,12 +78,12 @@ class StateTemplate(BaseModel):
         if sum(map(len, [*texts, *self.variable_mapping.values()])) > MAX_TEMPLATE_LENGTH:
             raise Invalid(f"A template is limited to {MAX_TEMPLATE_LENGTH:,} characters.")
         for name, mapped in self._mapping.items():
-            if _root(mapped.path) not in subject.ROOTS:
+            if root_of(mapped.path) not in ROOTS:
                 problem = f"The variable '{name}' is mapped to '{mapped.text}', which is no path."
                 raise Invalid(f"{problem} {_advice(mapped, ())}")
         for variable, is_in_section in _variables(self._parts):
-            if path := source_of(variable, self._mapping):
-                _check_children(path)
+            if source := resolve(variable, self._mapping):
+                _check_children(source.path)
             elif not variable.path and not is_in_section:
                 raise Invalid("The variable '.' has a meaning only inside a section.")
             elif not is_in_section:
@@ -117,44 +116,38 @@ class StateTemplate(BaseModel):
         return parts[1:]
 
     @cached_property
-    def _sources(self) -> list[tuple[Variable, Path]]:
-        found = ((v, source_of(v, self._mapping)) for v, _ in _variables(self._parts))
-        return [(variable, path) for variable, path in found if path]
+    def _sources(self) -> list[Variable]:
+        resolved = (resolve(variable, self._mapping) for variable, _ in _variables(self._parts))
+        return [source for source in resolved if source]
 
 
-def _variables(
-    parts: Sequence[Part], *, is_in_section: bool = False, only_required: bool = False
-) -> Iterator[tuple[Variable, bool]]:
+def _variables(parts: Sequence[Part], in_section: bool = False) -> Iterator[tuple[Variable, bool]]:
     """Each variable, and whether the item of a section around it might supply it."""
     for part in parts:
-        if isinstance(part, Section) and not only_required:
-            yield part.variable, is_in_section
-            yield from _variables(part.body, is_in_section=is_in_section or not part.is_inverted)
-        elif isinstance(part, Variable) and not (only_required and part.is_optional):
-            yield part, is_in_section
-
-
-def _root(path: Path) -> str:
-    return subject.ALIASES.get(path[0], path[0]) if path else ""
+        if isinstance(part, Section):
+            yield part.variable, in_section
+            yield from _variables(part.body, in_section or not part.is_inverted)
+        elif isinstance(part, Variable):
+            yield part, in_section
 
 
 def _advice(variable: Variable, mapped_names: Sequence[str]) -> str:
-    root = _root(variable.path)
+    root = root_of(variable.path)
     if root == "trajectory":
         return "Use all_messages, or a path into children."
-    return did_you_mean(root, [*subject.ROOTS, *mapped_names]) or (
-        f"A path, such as input.{variable.text}, starts with one of {', '.join(subject.ROOTS)}."
+    return did_you_mean(root, [*ROOTS, *mapped_names]) or (
+        f"A path, such as input.{variable.text}, starts with one of {', '.join(ROOTS)}."
     )
 
 
 def _check_children(path: Path) -> None:
     if path[0] != "children":
         return
-    if len(path) < 2 or (len(path) > 2 and not is_position(path[2]) and path[2] != "length"):
+    if len(path) < 2 or (len(path) > 2 and not is_list_step(path[2])):
         raise Invalid(
             f"'{spell(path)}' must name the runs by name or type, and then pick first, last, all "
             "or an index, as in children.retriever.last.output. Quote a name that has a dot."
         )
-    if len(path) > 3 and (part := _root(path[3:])) not in subject.RUN_PARTS:
-        hint = did_you_mean(part, subject.RUN_PARTS) or f"It has {', '.join(subject.RUN_PARTS)}."
+    if len(path) > 3 and (part := root_of(path[3:])) not in RUN_PARTS:
+        hint = did_you_mean(part, RUN_PARTS) or f"It has {', '.join(RUN_PARTS)}."
         raise Invalid(f"In '{spell(path)}', a child run has no '{part}'. {hint}")

@@ -1,5 +1,6 @@
 """Looking inside stored JSON: for text anywhere in it, or for a value at a dotted path."""
 
+import re
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -130,11 +131,15 @@ def _value_test(test: Compare) -> Condition:
 
 
 def _needed_text(detail: Filter) -> list[str]:
-    if not isinstance(detail, Compare) or not isinstance(detail.value, str):
-        return []
-    is_plain_text = detail.operator == "eq" and number_in(detail.value) is None
-    needs_it = is_plain_text or detail.operator in ("like", "search")
-    return text.pattern_of(detail) if needs_it else []
+    """A pattern that the JSON text must hold if it has such a value, or none."""
+    match detail:
+        case Compare("like" | "search"):
+            return text.pattern_of(detail)
+        case Compare("eq", _, str() | int() as value):
+            # Fractions and large numbers have several spellings, such as 0.50 and 5e-1.
+            if number_in(value) is None or re.fullmatch(r"[1-9][0-9]{0,14}", str(value)):
+                return text.pattern_of(detail)
+    return []
 
 
 def _might_hold(document: Column, pieces: Sequence[str]) -> Condition:

@@ -1,16 +1,15 @@
 """A filter as a condition on `runs`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from tracejudge.domain.filters import Compare, Filter
-from tracejudge.domain.filters.fields import SEARCHED
 from tracejudge.domain.filters.tree import ANYWHERE
 from tracejudge.store import schema
 from tracejudge.store.filter_sql import documents, entries, logic, text
 from tracejudge.store.filter_sql.dialects import Condition
+from tracejudge.store.schema import runs
 
 _COLUMN_OF = {
     "parent_run_id": "parent_id",
@@ -18,6 +17,7 @@ _COLUMN_OF = {
     "prompt_tokens": "input_tokens",
     "completion_tokens": "output_tokens",
 }
+_SEARCHED_JSON = ("inputs", "outputs", "metadata", "tags")
 
 
 def matches(
@@ -25,42 +25,31 @@ def matches(
     trace_filter: Filter | None = None,
     tree_filter: Filter | None = None,
     *,
-    project_pks: Sequence[int] | None = None,
+    project_pks: object = None,
 ) -> Condition:
-    """The run fits `filter`, its trace's root fits `trace_filter`, and any run `tree_filter`.
-
-    Pass `project_pks` when the query lists those projects, rather than a few known traces.
-    """
-    runs = schema.runs
-    conditions = [_RunTests(runs, project_pks).condition(filter)] if filter else []
-    for tree, of_root in ((trace_filter, True), (tree_filter, False)):
-        if tree:
-            other = runs.alias()
-            conditions.append(
-                _exists(
-                    other,
-                    _in_trace_of(runs, other),
-                    other.c.is_root if of_root else sa.true(),
-                    _RunTests(other, project_pks).condition(tree),
-                )
-            )
+    """The run fits `filter`, its trace's root fits `trace_filter`, and any run `tree_filter`."""
+    conditions = [_RunTests(runs).condition(filter)] if filter else []
+    if trace_filter:
+        root = runs.alias()
+        conditions.append(_in_trace(root, root.c.is_root, _RunTests(root).condition(trace_filter)))
+    if tree_filter:
+        member = runs.alias()
+        conditions.append(_in_trace(member, _RunTests(member).condition(tree_filter)))
     return sa.and_(sa.true(), *conditions)
+
+
+def _in_trace(other: sa.FromClause, *conditions: Condition) -> Condition:
+    same_trace = (other.c.trace_id == runs.c.trace_id, other.c.project_pk == runs.c.project_pk)
+    return _exists(other, *same_trace, other.c.posted, *conditions)
 
 
 def _exists(table: sa.FromClause, *conditions: Condition) -> Condition:
     return sa.exists(sa.select(1).select_from(table).where(*conditions).correlate_except(table))
 
 
-def _in_trace_of(run: sa.FromClause, other: sa.FromClause) -> Condition:
-    return sa.and_(
-        other.c.trace_id == run.c.trace_id, other.c.project_pk == run.c.project_pk, other.c.posted
-    )
-
-
 @dataclass(frozen=True)
 class _RunTests:
     run: sa.FromClause
-    project_pks: Sequence[int] | None
 
     def condition(self, tree: Filter) -> Condition:
         return logic.combine(tree, self._field, self._entry)
@@ -87,7 +76,7 @@ class _RunTests:
             case "inputs" | "outputs" | "metadata":
                 return self._document(test)
             case field if field == ANYWHERE:
-                return sa.or_(*(self._field(Compare("search", f, test.value)) for f in SEARCHED))
+                return self._search(test)
             case field:
                 return logic.compare(run[_COLUMN_OF.get(field, field)], test)
 
@@ -97,6 +86,13 @@ class _RunTests:
         if test.operator == "exists":
             return self._owns(row, document != "{}")
         return self._owns(row, documents.mentions(document, text.pattern_of(test)))
+
+    def _search(self, test: Compare) -> Condition:
+        pattern = text.pattern_of(test)
+        row = schema.run_payloads.alias()
+        in_json = (documents.mentions(row.c[name], pattern) for name in _SEARCHED_JSON)
+        in_payload = self._owns(row, sa.or_(text.contains(row.c.error, pattern), *in_json))
+        return sa.or_(text.contains(self.run.c.name, pattern), in_payload)
 
     def _entry(self, sort: str, clause: Filter) -> Condition:
         if sort == "feedback":
