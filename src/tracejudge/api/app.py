@@ -4,7 +4,19 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from tracejudge.api import access, errors, feedback, ingest, projects, rules, runs, threads
+from tracejudge.api import (
+    access,
+    errors,
+    evaluations,
+    feedback,
+    ingest,
+    manifests,
+    projects,
+    rules,
+    runs,
+    systemone,
+    threads,
+)
 from tracejudge.api.gate import Gate
 from tracejudge.rules.workspace import Workspace
 
@@ -18,8 +30,10 @@ def create_app(workspace: Workspace) -> FastAPI:
     errors.install(app)
 
     # `rules` comes before `runs`, whose /runs/{run_id} would take /runs/rules.
-    for routes in (ingest, feedback, rules, runs, threads, projects, access):
+    for routes in (ingest, feedback, rules, evaluations, runs, threads, projects, access):
         app.include_router(routes.router)
+    app.include_router(systemone.router(workspace.judges))
+    app.include_router(manifests.router)
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

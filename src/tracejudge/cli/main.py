@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from tracejudge.cli.demo import demo
+from tracejudge.cli.judge import judge
+from tracejudge.cli.manifests import apply, export, schema, templates
 from tracejudge.cli.serve import serve
 from tracejudge.domain.errors import UserError
 
@@ -13,13 +16,16 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (serve,):
+for command in (
+    serve,
+    demo,
+    judge,
+    apply,
+    export,
+    schema,
+    templates,
+):
     app.command()(command)
-
-
-@app.callback()
-def _group() -> None:
-    pass
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ class Feedback(msgspec.Struct, kw_only=True):
     extends_retention: bool = False
     """Storing it moves its trace to the extended tier."""
     superseded: bool = False
-    """A later answer from the same rule has taken its place."""
+    """A later answer from the same evaluator has taken its place."""
 
 
 def check_key(key: str) -> str:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.store import bulk, queue, timers
+from tracejudge.store.leases import Priority
 from tracejudge.store.runs import Position
 from tracejudge.store.schema import backfills, evaluations, rules
 
@@ -95,7 +96,9 @@ def feed(
         return
     newest = sa.select(sa.func.coalesce(sa.func.max(evaluations.c.pk), 0))
     before = connection.scalar(newest)
-    queue.enqueue(connection, entries, backfill_pk=backfill.pk, fresh=fresh)
+    queue.enqueue(
+        connection, entries, priority=Priority.BACKFILL, backfill_pk=backfill.pk, fresh=fresh
+    )
     added = sa.select(sa.func.count()).where(
         evaluations.c.pk > before, evaluations.c.backfill_pk == backfill.pk
     )

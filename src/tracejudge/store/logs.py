@@ -10,7 +10,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.evaluations import Evaluation, Status
 from tracejudge.domain.rules import Rule
-from tracejudge.store.bulk import AnyRow, AnySelect
+from tracejudge.store.bulk import CHUNK, AnyRow, AnySelect
 from tracejudge.store.leases import Priority
 from tracejudge.store.schema import evaluations, evaluator_versions, runs, weekly_spend
 
@@ -74,6 +74,32 @@ def _read(connection: Connection, query: AnySelect) -> list[Entry]:
     return [Entry(Evaluation(*row[:-4]), *row[-4:]) for row in connection.execute(query).all()]
 
 
+_later = evaluations.alias("later")
+_is_outstanding = evaluations.c.status.in_(["queued", "partial", "skipped", "failed"]) & ~(
+    sa.exists().where(
+        *(_later.c[name] == evaluations.c[name] for name in ("subject", "rule_pk", "project_pk")),
+        _later.c.pk > evaluations.c.pk,
+    )
+)
+
+
+def retriable(
+    connection: Connection, rule_pk: int, cause: str | None, after_pk: int, queued_by: clock.Micros
+) -> list[Evaluation]:
+    """The next of those that ended short of an answer, or are waiting out a fault."""
+    query = sa.select(*_WITHOUT_STATE).where(
+        evaluations.c.rule_pk == rule_pk,
+        evaluations.c.pk > after_pk,
+        evaluations.c.queued_at <= queued_by,
+        _is_outstanding,
+        (evaluations.c.status != "queued") | (evaluations.c.cause == "unavailable"),
+    )
+    if cause:
+        query = query.where(evaluations.c.cause == cause)
+    rows = connection.execute(query.order_by(evaluations.c.pk).limit(CHUNK))
+    return [Evaluation(*row) for row in rows.all()]
+
+
 def has_entry(rule: Rule) -> Callable[[Any, Any, Any], sa.ColumnElement[bool]]:
     """Whether the rule's current version has a run or thread revision in its log."""
     return lambda subject, revision, project_pk: sa.exists().where(
@@ -89,7 +115,7 @@ class Activity(NamedTuple):
     counts: dict[str, int]
     """By status."""
     causes: dict[str, dict[str, int]]
-    """By status and then by cause, for all that is not simply done."""
+    """By status and then by cause, for the runs and threads that still lack an answer."""
     lag: clock.Micros
     """How long the longest-waiting live work has been ready for the judge."""
     weeks: Sequence[AnyRow]
@@ -99,8 +125,7 @@ class Activity(NamedTuple):
 def activity(connection: Connection, rule_pk: int) -> Activity:
     of_rule, status, count = evaluations.c.rule_pk == rule_pk, evaluations.c.status, sa.func.count()
     by_status = sa.select(status, count).where(of_rule).group_by(status)
-    unanswered = status.in_([name for name in get_args(Status) if name != "done"])
-    by_cause = sa.select(status, evaluations.c.cause, count).where(of_rule, unanswered)
+    by_cause = sa.select(status, evaluations.c.cause, count).where(of_rule, _is_outstanding)
     causes: dict[str, dict[str, int]] = {}
     for name, cause, number in connection.execute(by_cause.group_by(status, evaluations.c.cause)):
         if cause:

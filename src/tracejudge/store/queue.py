@@ -49,6 +49,7 @@ def enqueue(
     connection: Connection,
     entries: Sequence[Entry],
     *,
+    priority: Priority = Priority.LIVE,
     backfill_pk: int | None = None,
     fresh: bool = False,
 ) -> None:
@@ -59,7 +60,7 @@ def enqueue(
     versions = evaluators.current_version_pks(connection, (e.rule.evaluator.pk for e in entries))
     alive = sa.select(rules.c.pk).where(rules.c.pk.in_({entry.rule.pk for entry in entries}))
     rule_pks = set(connection.scalars(alive.with_for_update(read=True, key_share=True)))
-    now, priority = clock.now(), Priority.BACKFILL if backfill_pk else Priority.LIVE
+    now = clock.now()
     rows = [
         (
             rule.pk, versions[rule.evaluator.pk], found.project_pk, storable(found.subject),

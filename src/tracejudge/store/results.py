@@ -51,8 +51,8 @@ def record(connection: Connection, results: Sequence[Result]) -> None:
 
 _FEEDBACK_COLUMNS = (
     "id", "key", "kind", "score", "value", "value_is_json", "source", "run_id", "thread_id",
-    "trace_id", "project_pk", "subject_start", "evaluation_pk", "version_pk", "superseded",
-    "created_at", "modified_at",
+    "trace_id", "project_pk", "subject_start", "evaluation_pk", "evaluator_pk", "version_pk",
+    "revision", "superseded", "created_at", "modified_at",
 )  # fmt: skip
 
 
@@ -62,7 +62,8 @@ def _add_answers(connection: Connection, results: list[Result]) -> None:
             answer.id, answer.key, answer.kind, answer.score,
             answer.value and storable(answer.value), False, dumps(answer.source), answer.run_id,
             answer.thread_id, result.runs[-1].trace_id, result.evaluation.project_pk,
-            result.runs[-1].start_time, result.evaluation.pk, result.evaluation.version_pk, False,
+            result.runs[-1].start_time, result.evaluation.pk, result.rule.evaluator.pk,
+            result.evaluation.version_pk, result.evaluation.revision, False,
             answer.created_at, answer.modified_at,
         )
         for result in results
@@ -70,7 +71,7 @@ def _add_answers(connection: Connection, results: list[Result]) -> None:
     ]  # fmt: skip
     _replace_repeats(connection, [a for r in results if r.evaluation.fresh for a in r.answers])
     bulk.insert_rows(connection, feedback, _FEEDBACK_COLUMNS, rows, skip_existing=True)
-    _supersede(connection, [result.evaluation.pk for result in results])
+    _supersede(connection, [result.evaluation for result in results])
     evaluators.note_models(
         connection,
         {
@@ -101,28 +102,30 @@ def _replace_repeats(connection: Connection, answers: list[Feedback]) -> None:
         )
 
 
-_SUBJECT = ("subject", "rule_pk", "project_pk")
-_judged, _sibling = evaluations.alias("judged"), evaluations.alias("sibling")
-_same_subject = [_judged.c[name] == evaluations.c[name] for name in _SUBJECT]
-_has_sibling = sa.exists().where(
-    *(_judged.c[name] == _sibling.c[name] for name in _SUBJECT), _sibling.c.pk != _judged.c.pk
-)
-_RIVAL_ANSWERS = (
-    sa.select(feedback.c.pk, feedback.c.key, _judged.c.pk)
-    .where(_judged.c.pk.in_(sa.bindparam("judged", expanding=True)), _has_sibling, *_same_subject)
-    .where(feedback.c.evaluation_pk == evaluations.c.pk, ~feedback.c.superseded)
-    .order_by(evaluations.c.revision, evaluations.c.version_pk)
-)
+def _superseding(*subject: str) -> sa.Update:
+    newer, rank = feedback.alias("newer"), ("revision", "version_pk", "pk")
+    is_outranked = sa.exists().where(
+        *(newer.c[name] == feedback.c[name] for name in (*subject, "key", "evaluator_pk")),
+        (newer.c.revision == 0) == (feedback.c.revision == 0),
+        sa.tuple_(*newer.c[rank]) > sa.tuple_(*feedback.c[rank]),
+    )
+    return feedback.update().where(~feedback.c.superseded, is_outranked).values(superseded=True)
 
 
-def _supersede(connection: Connection, judged_pks: list[int]) -> None:
-    """Of one rule's answers to one question about one subject, only the latest counts."""
-    rivals = defaultdict(list)
-    for pk, key, judged_pk in connection.execute(_RIVAL_ANSWERS, {"judged": judged_pks}).all():
-        rivals[judged_pk, key].append(pk)
-    for outdated in bulk.chunks(pk for pks in rivals.values() for pk in pks[:-1]):
+_SUPERSEDE_ON_RUNS = _superseding("run_id").where(feedback.c.revision == 0)
+_SUPERSEDE_ON_THREADS = _superseding("project_pk", "thread_id")
+
+
+def _supersede(connection: Connection, judged: list[Evaluation]) -> None:
+    """Of one evaluator's answers to one question about one subject, only the latest counts."""
+    if run_ids := {item.subject for item in judged if not item.is_thread}:
+        connection.execute(_SUPERSEDE_ON_RUNS.where(feedback.c.run_id.in_(run_ids)))
+    if on_threads := [item for item in judged if item.is_thread]:
         connection.execute(
-            feedback.update().where(feedback.c.pk.in_(outdated)).values(superseded=True)
+            _SUPERSEDE_ON_THREADS.where(
+                feedback.c.project_pk.in_({item.project_pk for item in on_threads}),
+                feedback.c.thread_id.in_({item.subject for item in on_threads}),
+            )
         )
 
 

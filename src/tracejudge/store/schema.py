@@ -192,14 +192,16 @@ feedback = numbered_table(
     sa.Column("trace_id", Text),
     sa.Column("project_pk", Int),
     sa.Column("subject_start", Int),
+    # Set on an evaluator's answers.
     sa.Column("evaluation_pk", Int),
+    sa.Column("evaluator_pk", Int),
     sa.Column("version_pk", Int),
+    sa.Column("revision", Int),
     required("superseded", sa.Boolean),
     required("created_at", Int),
     required("modified_at", Int),
     sa.Index("feedback_by_run", "run_id", "key"),
     sa.Index("feedback_by_key", "project_pk", "key", "subject_start"),
-    partial_index("feedback_by_evaluation", "evaluation_pk", where="evaluation_pk IS NOT NULL"),
     partial_index("feedback_by_thread", "project_pk", "thread_id", where="thread_id IS NOT NULL"),
     partial_index("feedback_before_run", "run_id", where="subject_start IS NULL"),
 )

@@ -27,9 +27,7 @@ class Candidate(NamedTuple):
     revision: int
     project_pk: int
     trace_id: str
-    arrived_at: clock.Micros
-    start_time: clock.Micros
-    run_pk: int
+    arrived_at: clock.Micros = 0
 
 
 def _table(of_threads: bool) -> sa.FromClause:
@@ -47,8 +45,7 @@ def _candidates(of_threads: bool) -> AnySelect:
         subject, revision, arrival = runs.c.id, sa.literal_column("0"), runs.c.received_at
         is_candidate = runs.c.finished_at.is_not(None)
     place = table.c["project_pk", "trace_id"]
-    order = table.c["start_time", "pk"]
-    return sa.select(subject, revision, *place, arrival, *order).where(is_candidate)
+    return sa.select(subject, revision, *place, arrival).where(is_candidate)
 
 
 def _is_sampled(policy: Policy) -> Condition:

@@ -169,7 +169,9 @@ def upgrade() -> None:
         sa.Column("project_pk", INT),
         sa.Column("subject_start", INT),
         sa.Column("evaluation_pk", INT),
+        sa.Column("evaluator_pk", INT),
         sa.Column("version_pk", INT),
+        sa.Column("revision", INT),
         sa.Column("superseded", sa.Boolean(), nullable=False),
         sa.Column("created_at", INT, nullable=False),
         sa.Column("modified_at", INT, nullable=False),
@@ -183,13 +185,6 @@ def upgrade() -> None:
         ["run_id"],
         sqlite_where=sa.text("subject_start IS NULL"),
         postgresql_where=sa.text("subject_start IS NULL"),
-    )
-    op.create_index(
-        "feedback_by_evaluation",
-        "feedback",
-        ["evaluation_pk"],
-        sqlite_where=sa.text("evaluation_pk IS NOT NULL"),
-        postgresql_where=sa.text("evaluation_pk IS NOT NULL"),
     )
     op.create_index("feedback_by_key", "feedback", ["project_pk", "key", "subject_start"])
     op.create_index("feedback_by_run", "feedback", ["run_id", "key"])

@@ -1,0 +1,239 @@
+"""What rules do with runs: previews, logs, explanations, retries and backfills."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from tracejudge.api.routing import (
+    EDITORS,
+    READERS,
+    Id,
+    Limit,
+    Offset,
+    TheDatabase,
+    TheWorkspace,
+    new_router,
+    reply,
+    time_in,
+    time_out,
+)
+from tracejudge.api.rule_bodies import EvaluatorFields, Placed, RuleFields
+from tracejudge.domain import clock
+from tracejudge.domain.answers import Answer, Verdict
+from tracejudge.domain.errors import Invalid, NotFound
+from tracejudge.domain.evaluations import Status, answer_fields
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.rules import Rule
+from tracejudge.rules import backfill, explanations, preview, retries
+from tracejudge.rules.editing import Place
+from tracejudge.store import backfills, logs, rules
+
+router = new_router("evaluations")
+
+_OUTCOMES = {"done": "success", "skipped": "skipped", "partial": "error", "failed": "error"}
+
+
+class TrialBody(Placed, RuleFields, EvaluatorFields):
+    """The body that would create a rule; or, with `rule_id`, the one that would change it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    rule_id: Id | None = None
+    display_name: str | None = None
+    sample_size: Annotated[int, Field(ge=1, le=50)] = preview.SAMPLE_SIZE
+    ask_judge: bool = True
+
+
+class RetryBody(BaseModel):
+    """One run or thread; or else all that lack an answer, perhaps for one cause."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    run_id: Id | None = None
+    thread_id: str | None = None
+    cause: str | None = None
+
+
+class BackfillBody(BaseModel):
+    backfill_from: datetime
+
+
+@router.post("/v1/runs/rules/preview", dependencies=EDITORS)
+async def preview_rule(workspace: TheWorkspace, body: TrialBody) -> Response:
+    """With `backfill_from`, it also estimates that backfill. Nothing is stored."""
+    rule = await workspace.database.read(rules.get, body.rule_id) if body.rule_id else None
+    trial = preview.Trial(
+        Place(rule.project_id, rule.dataset_id) if rule else body.place,
+        body.definition(workspace.definition_of(rule.evaluator) if rule else None),
+        body.policy(rule.policy if rule else None),
+        rule,
+        body.sample_size,
+        time_in(body.backfill_from),
+    )
+    result = await preview.preview(workspace, trial, ask_judge=body.ask_judge)
+    estimate = {
+        "count": result.backfill_count,
+        "cost_usd": result.backfill_cost_usd,
+        "seconds": result.backfill_seconds,
+    }
+    return reply(
+        {
+            "samples": [_sample(sample, trial.policy.threads) for sample in result.samples],
+            "warnings": result.warnings,
+            "notices": result.notices,
+            "matches_last_day": result.matches_last_day,
+            "matches_per_second": result.matches_per_second,
+            "judged_per_second": result.judged_per_second,
+            "suggested_sampling_rate": result.suggested_sampling_rate,
+            "cost_each_usd": result.cost_each_usd,
+            "backfill": estimate if body.backfill_from else None,
+        }
+    )
+
+
+@router.get("/v1/runs/rules/{rule_id}/logs", dependencies=READERS)
+async def list_logs(
+    database: TheDatabase,
+    rule_id: Id,
+    status: Annotated[list[Status], Query(default_factory=list)],
+    include_state: bool = False,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Response:
+    """Newest first."""
+    rule = await database.read(rules.get, rule_id)
+    entries = await database.read(
+        logs.entries, rule.pk, statuses=status, limit=limit, offset=offset, with_state=include_state
+    )
+    return reply([_log_entry(rule, entry) for entry in entries])
+
+
+@router.get("/v1/runs/rules/{rule_id}/activity", dependencies=READERS)
+async def read_activity(database: TheDatabase, rule_id: Id) -> Response:
+    """Counts by status, what still lacks an answer and why, the lag, and spend by week."""
+    rule = await database.read(rules.get, rule_id)
+    activity = await database.read(logs.activity, rule.pk)
+    weeks = [
+        {"week_start": time_out(week.week_start), "evaluations": week.evaluations}
+        | {"input_tokens": week.input_tokens, "cost_usd": week.cost_usd}
+        for week in activity.weeks
+    ]
+    lag = activity.lag / clock.SECOND
+    return reply(
+        {"counts": activity.counts, "causes": activity.causes, "lag_seconds": lag, "weeks": weeks}
+    )
+
+
+@router.post("/v1/runs/rules/{rule_id}/retry", dependencies=EDITORS)
+async def retry(database: TheDatabase, rule_id: Id, body: RetryBody | None = None) -> Response:
+    rule, body = await database.read(rules.get, rule_id), body or RetryBody()
+    if not (body.run_id or body.thread_id):
+        return reply({"queued": await retries.retry_all(database, rule, body.cause)})
+    if not (subject := body.thread_id if rule.policy.threads else body.run_id):
+        raise Invalid(f"This rule needs a `{'thread_id' if rule.policy.threads else 'run_id'}`.")
+    await database.write(retries.retry_one, rule.id, subject)
+    return reply({"queued": 1})
+
+
+@router.post("/v1/runs/rules/{rule_id}/backfills", dependencies=EDITORS)
+async def start_backfill(workspace: TheWorkspace, rule_id: Id, body: BackfillBody) -> Response:
+    rule = await workspace.database.read(rules.get, rule_id)
+    started = await backfill.start(workspace, rule, clock.from_datetime(body.backfill_from))
+    return reply(_backfill(started))
+
+
+@router.get("/v1/runs/rules/{rule_id}/backfills", dependencies=READERS)
+async def list_backfills(database: TheDatabase, rule_id: Id) -> Response:
+    rule = await database.read(rules.get, rule_id)
+    return reply([_backfill(item) for item in await database.read(backfills.of_rules, [rule.pk])])
+
+
+@router.delete("/v1/runs/rules/{rule_id}/backfills/{backfill_id}", dependencies=EDITORS)
+async def cancel_backfill(database: TheDatabase, rule_id: Id, backfill_id: Id) -> Response:
+    if (await database.read(backfills.get, backfill_id)).rule_id != rule_id:
+        raise NotFound("That backfill belongs to another rule.")
+    return reply(_backfill(await database.write(backfills.cancel, backfill_id)))
+
+
+@router.get("/v1/runs/{run_id}/evaluations", dependencies=READERS)
+async def explain_run(database: TheDatabase, run_id: Id) -> Response:
+    """Where the run stands with each rule on its project: why it was not scored, if it was not."""
+    return reply([_explanation(item) for item in await database.read(explanations.for_run, run_id)])
+
+
+@router.get("/v1/threads/{thread_id:path}/evaluations", dependencies=READERS)
+async def explain_thread(database: TheDatabase, thread_id: str, project_id: Id) -> Response:
+    found = await database.read(explanations.for_thread, project_id, thread_id)
+    return reply([_explanation(item) for item in found])
+
+
+def _sample(sample: preview.Sample, is_thread: bool) -> JsonObject:
+    verdict = sample.verdict or Verdict({})
+    answers = {}
+    for key, result in verdict.results.items():
+        if isinstance(result, Answer):
+            score, value, metadata = answer_fields(result)
+            answers[key] = {"score": score, "value": value, **metadata}
+        else:
+            answers[key] = {"error": result.reason}
+    return {
+        "run_id": sample.run.id,
+        "thread_id": sample.subject if is_thread else None,
+        "state": sample.state,
+        "answers": answers,
+        "problem": sample.problem,
+        "seconds": sample.seconds,
+        "input_tokens": verdict.input_tokens,
+        "cost_usd": verdict.cost_usd,
+    }
+
+
+def _log_entry(rule: Rule, entry: logs.Entry) -> JsonObject:
+    evaluation = entry.evaluation
+    outcome = _OUTCOMES.get(evaluation.status)
+    return {
+        "rule_id": rule.id,
+        "run_id": None if evaluation.is_thread else evaluation.subject,
+        "thread_id": evaluation.subject if evaluation.is_thread else None,
+        "trace_id": evaluation.trace_id,
+        "run_name": entry.run_name,
+        "start_time": time_out(entry.run_start),
+        "end_time": time_out(entry.run_end),
+        "queued_at": time_out(evaluation.queued_at),
+        "application_time": time_out(evaluation.finished_at),
+        "evaluators": outcome and {"outcome": outcome, "payload": {"reason": evaluation.reason}},
+        "evaluator_version": entry.version,
+        "status": evaluation.status,
+        "cause": evaluation.cause,
+        "reason": evaluation.reason,
+        "attempts": evaluation.attempts,
+        "seconds": evaluation.duration and evaluation.duration / clock.SECOND,
+        "input_tokens": evaluation.input_tokens,
+        "cost_usd": evaluation.cost_usd,
+        "state": evaluation.state,
+    }
+
+
+def _explanation(item: explanations.Explanation) -> JsonObject:
+    return {
+        "rule_id": item.rule.id,
+        "rule_name": item.rule.name,
+        "standing": item.standing,
+        "message": item.message,
+        "evaluation": item.entry and _log_entry(item.rule, item.entry),
+    }
+
+
+def _backfill(item: backfills.Backfill) -> JsonObject:
+    return {
+        "id": item.id,
+        "backfill_from": time_out(item.since),
+        "status": item.status,
+        "done": item.done,
+        "total": item.total,
+        "progress": item.progress,
+        "created_at": time_out(item.created_at),
+        "finished_at": time_out(item.finished_at),
+    }

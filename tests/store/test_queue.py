@@ -1,0 +1,143 @@
+"""Claims, leases and recording."""
+
+import asyncio
+import uuid
+from collections import Counter
+
+import pytest
+
+from tracejudge.domain import clock
+from tracejudge.domain.answers import Answer, Verdict
+from tracejudge.domain.batches import Batch
+from tracejudge.domain.evaluators import Definition
+from tracejudge.domain.questions import Noul
+from tracejudge.domain.rules import Policy
+from tracejudge.domain.runs import RunWrite
+from tracejudge.judges.protocol import Unavailable
+from tracejudge.rules import editing
+from tracejudge.rules.preparation import MAX_CRASHES, prepare
+from tracejudge.store import evaluators, feedback, leases, logs, projects, queue, results, schema
+from tracejudge.store.ingest import store_batch
+from tracejudge.store.leases import Priority
+from tracejudge.store.selection import Candidate
+
+QUESTION = Noul(instructions="Upset?")
+VERDICT = Verdict({"upset": Answer(QUESTION, (0.75, 0.25), "a-model")})
+
+
+def new_rule(connection):
+    place = editing.Place(projects.create(connection, str(uuid.uuid4())).id)
+    evaluator = evaluators.create(connection, "e", Definition(questions={"upset": QUESTION}), None)
+    return editing.attach(connection, "r", place, evaluator, Policy(), enabled=True)
+
+
+def add_work(connection, rule, count, priority=Priority.LIVE):
+    ids = [str(uuid.uuid4()) for _ in range(count)]
+    common = {"posted": True, "project_id": rule.project_id, "end_time": 1, "inputs": {"q": "hi"}}
+    store_batch(connection, Batch([RunWrite(id=id, **common) for id in ids]))
+    entries = [
+        queue.Entry(rule, Candidate(id, 0, rule.project_pk, id), n) for n, id in enumerate(ids)
+    ]
+    queue.enqueue(connection, entries * 2, priority=priority)
+    return ids
+
+
+@pytest.fixture
+async def rule(database):
+    return await database.write(new_rule)
+
+
+async def claim(database, rules, room):
+    demand = queue.Demand([(rule, set(Priority)) for rule in rules], room, takes_a_suspect=True)
+    (shares,) = await database.write(queue.claim, [demand])
+    return [evaluation for _, claimed in shares for evaluation in claimed]
+
+
+async def prepared(database, rule):
+    (only,) = await database.read(prepare, rule, await claim(database, [rule], 1), 0)
+    return only
+
+
+async def crash(database):
+    await database.write(leases.recover, schema.evaluations, clock.now() + leases.LEASE)
+
+
+async def test_workers_that_claim_at_once_get_different_work(database, rule):
+    ids = await database.write(add_work, rule, 100)
+
+    claims = await asyncio.gather(*(claim(database, [rule], 20) for _ in range(8)))
+
+    assert sorted(item.subject for claimed in claims for item in claimed) == sorted(ids)
+
+
+async def test_live_work_goes_first_and_the_newest_of_it(database, rule):
+    await database.write(add_work, rule, 10, Priority.BACKFILL)
+    live = await database.write(add_work, rule, 5)
+
+    assert {item.subject for item in await claim(database, [rule], 2)} == set(live[-2:])
+    assert Counter(item.priority for item in await claim(database, [rule], 5)) == {0: 3, 1: 2}
+
+
+async def test_a_busy_rule_does_not_starve_a_quiet_one(database, rule):
+    quiet = await database.write(new_rule)
+    await database.write(add_work, rule, 200)
+    await database.write(add_work, quiet, 10)
+
+    claimed = await claim(database, [rule, quiet], 64)
+
+    assert Counter(item.rule_pk for item in claimed) == {rule.pk: 54, quiet.pk: 10}
+
+
+async def test_a_worker_that_outlived_its_lease_records_nothing(database, rule):
+    await database.write(add_work, rule, 1)
+    stalled = await prepared(database, rule)
+    await crash(database)
+    successor = await prepared(database, rule)
+
+    await database.write(results.record, [stalled.judged(VERDICT, 1)])
+    assert await database.read(feedback.search) == []
+
+    for _ in range(2):
+        await database.write(results.record, [successor.judged(VERDICT, 1)])
+    assert [entry.score for entry in await database.read(feedback.search)] == [0.75]
+    assert (await database.read(logs.activity, rule.pk)).weeks[0].evaluations == 1
+
+
+async def test_a_run_deleted_while_it_is_judged_leaves_nothing(database, rule):
+    await database.write(add_work, rule, 1)
+    held = await prepared(database, rule)
+    await database.write(lambda connection: connection.execute(schema.runs.delete()))
+
+    await database.write(results.record, [held.judged(VERDICT, 1)])
+
+    assert await database.read(feedback.search) == await database.read(logs.entries, rule.pk) == []
+
+
+async def test_after_a_crash_work_is_retried_singly_and_a_culprit_is_set_aside(database, rule):
+    await database.write(add_work, rule, 3)
+    assert len(await claim(database, [rule], 10)) == 3
+
+    for _ in range(MAX_CRASHES - 1):
+        await crash(database)
+        assert len(await claim(database, [rule], 10)) == 1
+    await crash(database)
+    await database.write(results.record, [await prepared(database, rule)])
+
+    found = [entry.evaluation for entry in await database.read(logs.entries, rule.pk)]
+    assert sorted((e.status, e.crashes) for e in found) == [
+        ("failed", 5),
+        ("queued", 1),
+        ("queued", 1),
+    ]
+
+
+async def test_a_passing_fault_is_given_up_after_a_day(database, rule):
+    await database.write(add_work, rule, 1)
+    first = (await prepared(database, rule)).not_judged(Unavailable("Down."))
+    assert clock.now() < first.columns["due_at"] <= clock.now() + clock.SECOND
+    first.columns |= {"due_at": 0, "failing_since": clock.now() - clock.DAY}
+    await database.write(results.record, [first])
+
+    last = (await prepared(database, rule)).not_judged(Unavailable("Down."))
+
+    assert (last.columns["status"], last.columns["attempts"]) == ("failed", 2)
