@@ -1,0 +1,53 @@
+"""Evaluators and rules as a YAML file, and the templates that one can start from."""
+
+import asyncio
+from typing import Annotated, Literal
+from urllib.parse import parse_qsl
+
+from fastapi import Header, Request, Response
+
+from tracejudge.api.bodies import read_body
+from tracejudge.api.routing import EDITORS, READERS, TheWorkspace, new_router, reply
+from tracejudge.manifests import applying, exporting, loading, reading, templates, writing
+from tracejudge.manifests.problems import BadManifest
+
+router = new_router("manifests")
+
+
+@router.post("/v1/manifest", dependencies=EDITORS)
+async def apply_manifest(
+    request: Request,
+    workspace: TheWorkspace,
+    dry_run: bool = False,
+    prune: bool = False,
+    x_variables: Annotated[str, Header(description="Form-encoded, for `${NAME}` in headers.")] = "",
+) -> Response:
+    """The body is the file. A 422 lists its `problems`, each with a line and a column."""
+    content = await read_body(request, reading.MAX_BYTES)
+    variables = dict(parse_qsl(x_variables, keep_blank_values=True))
+    try:
+        report = await applying.apply(workspace, content, variables, dry_run=dry_run, prune=prune)
+    except BadManifest as error:
+        return reply({"detail": str(error), "problems": error.problems}, 422)
+    return reply(report)
+
+
+@router.get("/v1/manifest", dependencies=READERS)
+async def export_manifest(
+    workspace: TheWorkspace, format: Literal["yaml", "json"] = "yaml"
+) -> Response:
+    sections = await workspace.database.read(exporting.export, workspace)
+    if format == "json":
+        return reply(sections)
+    text = await asyncio.to_thread(writing.to_file, sections)
+    return Response(text, media_type="application/yaml")
+
+
+@router.get("/v1/manifest/schema", dependencies=READERS)
+async def read_schema() -> Response:
+    return reply(loading.json_schema())
+
+
+@router.get("/v1/evaluator-templates", dependencies=READERS)
+async def list_templates() -> Response:
+    return reply([template.to_json() for template in templates.catalogue()])

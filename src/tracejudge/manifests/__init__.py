@@ -1,0 +1,1 @@
+"""Evaluators and rules as a YAML file: reading one, applying it, and exporting one."""

@@ -1,0 +1,256 @@
+"""The file's format. These models check a file, and are the source of its JSON Schema."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.evaluators import Definition
+from tracejudge.domain.feedback import check_key
+from tracejudge.domain.judges import JudgeSpec
+from tracejudge.domain.projects import check_name
+from tracejudge.domain.questions import Choice, Combine, Noul, Question, Score
+from tracejudge.domain.rules import Policy
+from tracejudge.domain.state import StateTemplate
+from tracejudge.domain.state.masking import Kind
+
+PLAIN_ROLE = "human"
+"""The role of a state that is written as one text."""
+
+_CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+
+def _is_name(name: str) -> str:
+    if "\0" in name:
+        raise Invalid("A name cannot hold a NUL character.")
+    return check_name(name)
+
+
+def _as_moment(text: Any) -> datetime:
+    """Pydantic would take 20270115 as seconds since 1970."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
+        raise Invalid("Write a date as 2027-01-15, or a time as 2027-01-15T09:30:00Z.") from None
+
+
+def _as_options(written: Any) -> Any:
+    if not isinstance(written, list):
+        return written
+    if not all(isinstance(option, str) for option in written):
+        raise Invalid("List bare names, or write `name: description` lines with no dashes.")
+    for option, times in Counter(written).items():
+        if times > 1:
+            raise Invalid(f"The option '{option[:100]}' is given twice.")
+    return dict.fromkeys(written)
+
+
+def _as_messages(written: Any) -> Any:
+    if not isinstance(written, str | list):
+        raise Invalid("A state is text, or a list of `role: text`. Put text in quotes, or after |.")
+    return [{PLAIN_ROLE: written}] if isinstance(written, str) else written
+
+
+def _short_for(key: str, long_form: Any) -> BeforeValidator:
+    """Lets text stand for a mapping that has only `key`."""
+    return BeforeValidator(
+        lambda written: {key: written} if isinstance(written, str) else written,
+        json_schema_input_type=str | long_form,
+    )
+
+
+# An editor's own YAML parser takes `true` and `1.10` for other types, and must not object.
+Text: TypeAlias = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Name: TypeAlias = Annotated[Text, AfterValidator(_is_name)]
+Moment: TypeAlias = Annotated[datetime, BeforeValidator(_as_moment, json_schema_input_type=str)]
+Options: TypeAlias = Annotated[
+    dict[Annotated[str, Field(min_length=1)], Text | None],
+    BeforeValidator(_as_options, json_schema_input_type=list[Text | None] | dict[str, Text | None]),
+]
+Message: TypeAlias = Annotated[dict[str, Text], Field(min_length=1, max_length=1)]
+Messages: TypeAlias = Annotated[
+    list[Message], BeforeValidator(_as_messages, json_schema_input_type=str | list[Message])
+]
+Mask: TypeAlias = Annotated[
+    Annotated[bool, Tag("all")] | Annotated[list[Kind], Tag("some")],
+    Discriminator(lambda written: "some" if isinstance(written, list) else "all"),
+]
+
+
+class QuestionEntry(BaseModel):
+    """A question. Text alone is the instructions of a yes-or-no question."""
+
+    model_config = _CONFIG
+
+    type: Literal["noul", "choice", "score"] | None = None
+    """If left out: a choice with `options`, a score with `levels`, and otherwise a noul."""
+    instructions: Text | None = None
+    """What the judge is asked."""
+    yes: Text | None = None
+    """What yes means, for a noul."""
+    no: Text | None = None
+    """What no means, for a noul."""
+    true: Text | None = None
+    """The same as `yes`."""
+    false: Text | None = None
+    """The same as `no`."""
+    options: Options | None = None
+    """A choice's options: a list of names, or each name with its description."""
+    levels: list[Text] | None = None
+    """A score's levels, lowest first."""
+    combine: Combine | None = None
+    """How the answers for the windows of a long state become one."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        owners = dict.fromkeys(("yes", "no", "true", "false"), "noul")
+        for name, kind in (owners | {"options": "choice", "levels": "score"}).items():
+            if getattr(self, name) is not None and kind != self.kind:
+                raise Invalid(f"`{name}` belongs to a {kind}, and this is a {self.kind}.")
+        if (self.yes and self.true) or (self.no and self.false):
+            raise Invalid("`yes` and `true` are the same key, as are `no` and `false`. Give one.")
+        if not (self.instructions or "").strip():
+            raise Invalid("A question needs `instructions`.")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return self.type or ("choice" if self.options else "score" if self.levels else "noul")
+
+    def question(self) -> Question:
+        common: dict[str, Any] = {"instructions": self.instructions, "combine": self.combine}
+        if self.kind == "choice":
+            return Choice(criteria=dict(self.options or {}), **common)
+        if self.kind == "score":
+            return Score(criteria=list(self.levels or ()), **common)
+        yes, no = self.yes or self.true, self.no or self.false
+        return Noul(criteria={"true": yes, "false": no} if yes or no else None, **common)
+
+
+class EvaluatorEntry(BaseModel):
+    """A judge, what it reads, and what it is asked."""
+
+    model_config = _CONFIG
+
+    name: Name | None = None
+    """Its name on the server, if that is not its key in this file."""
+    id: str | None = None
+    """Picks one of several evaluators with the same name, or one to rename."""
+    template: str | None = None
+    """A bundled template to start from. The other keys override it."""
+    judge: Annotated[JudgeSpec, _short_for("model", JudgeSpec)] = Field(default_factory=JudgeSpec)
+    """A model's name, or an endpoint spelt out. `local` if left out."""
+    state_format: Literal["mustache", "f-string"] = "mustache"
+    variables: dict[str, str] = {}
+    """The path that each of the state's variables stands for."""
+    state: Messages = []
+    """What the judge reads: a template, or a list of `role: template`. By default a transcript."""
+    mask: Mask = False
+    """Hide email addresses, phone numbers and card numbers from the judge: all, or those listed."""
+    questions: dict[
+        Annotated[str, AfterValidator(check_key)],
+        Annotated[QuestionEntry, _short_for("instructions", QuestionEntry | None)],
+    ]
+    """By feedback key. `null` drops one of the template's questions."""
+
+    @field_validator("state")
+    @classmethod
+    def _is_template(cls, state: Messages, info: ValidationInfo) -> Messages:
+        """Checked here too, so that a fault in another field does not hide one in the state."""
+        if {"state_format", "variables"} <= info.data.keys():
+            _state_template(state, info.data["state_format"], info.data["variables"])
+        return state
+
+    @model_validator(mode="after")
+    def _is_definition(self) -> Self:
+        _ = self.definition
+        return self
+
+    @cached_property
+    def definition(self) -> Definition:
+        """Its headers are as they were written: see `headers.filled`."""
+        return Definition(
+            judge=self.judge,
+            state=_state_template(self.state, self.state_format, self.variables, self.mask),
+            questions={name: entry.question() for name, entry in self.questions.items()},
+        )
+
+
+def _state_template(
+    state: Messages,
+    state_format: Literal["mustache", "f-string"],
+    variables: dict[str, str],
+    mask: Mask = False,
+) -> StateTemplate:
+    prompt = [pair for message in state for pair in message.items()]
+    return StateTemplate(
+        prompt=prompt, template_format=state_format, variable_mapping=variables, mask=mask
+    )
+
+
+class RuleEntry(Policy):
+    """Which runs or threads an evaluator judges."""
+
+    model_config = _CONFIG
+
+    evaluator: Text
+    """A key under `evaluators`, or the name of an evaluator that the server has."""
+    project: Name | None = None
+    """The project's name. It is created if there is none."""
+    dataset: Name | None = None
+    """In place of a project: the dataset whose experiments are judged."""
+    name: Name | None = None
+    """The evaluator's, if left out."""
+    id: str | None = None
+    """Picks one of several rules with the same name and place, or one to rename."""
+    backfill_from: Moment | None = None
+    """Also judge, once, what has started since this date or time. UTC unless it says otherwise."""
+    paused: bool = False
+
+    @field_validator("filter", mode="before")
+    @classmethod
+    def _is_deliberate(cls, written: Any) -> Any:
+        if written is None:
+            raise Invalid('Write `filter: ""` for every run, or leave it out for root runs.')
+        return written
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if (self.project is None) == (self.dataset is None):
+            raise Invalid("A rule needs a `project` or a `dataset`, and not both.")
+        return self
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.model_construct(**self.model_dump(include=set(Policy.model_fields)))
+
+    @property
+    def display_name(self) -> str:
+        return self.name or self.evaluator
+
+
+class Manifest(BaseModel):
+    """Evaluators and rules for `tracejudge apply`."""
+
+    model_config = _CONFIG | ConfigDict(title="tracejudge manifest")
+
+    evaluators: dict[Name, EvaluatorEntry] | None = None
+    """By name."""
+    rules: list[RuleEntry] | None = None
+    """Each is known by its name and its project or dataset."""

@@ -1,0 +1,105 @@
+"""Evaluators and rules as a file spells them. Exports and differences are both made from this."""
+
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from tracejudge.domain import clock
+from tracejudge.domain.evaluators import Definition
+from tracejudge.domain.jsontext import JsonObject, as_text
+from tracejudge.domain.questions import Choice, Noul, Question
+from tracejudge.domain.rules import Policy
+from tracejudge.manifests.entries import PLAIN_ROLE
+
+
+def evaluator_fields(definition: Definition, headers: Mapping[str, str]) -> JsonObject:
+    """`headers` stands in for the judge's own, whose values are never written."""
+    judge = definition.judge.model_dump(exclude={"headers"}, exclude_none=True)
+    if headers:
+        judge["headers"] = dict(headers)
+    state = definition.state
+    messages = [{role: text} for role, text in state.prompt]
+    is_plain = len(messages) == 1 and PLAIN_ROLE in messages[0]
+    fields = {
+        "judge": judge["model"] if list(judge) == ["model"] else judge or None,
+        "state_format": None if state.template_format == "mustache" else state.template_format,
+        "variables": state.variable_mapping or None,
+        "state": messages[0][PLAIN_ROLE] if is_plain else messages or None,
+        "mask": state.mask or None,
+        "questions": {name: _question(asked) for name, asked in definition.questions.items()},
+    }
+    return without_nulls(fields)
+
+
+def _question(question: Question) -> JsonObject:
+    meanings = {
+        name: None if meaning is None else as_text(meaning)
+        for name, meaning in question.outcomes.items()
+    }
+    fields: JsonObject = {
+        "type": question.type,
+        "instructions": as_text(question.instructions or ""),
+    }
+    if isinstance(question, Noul):
+        fields |= {"yes": meanings["true"] or None, "no": meanings["false"] or None}
+    elif isinstance(question, Choice):
+        is_described = any(meaning is not None for meaning in meanings.values())
+        fields["options"] = meanings if is_described else list(meanings)
+    else:
+        fields["levels"] = list(meanings.values())
+    return without_nulls(fields | {"combine": question.combine})
+
+
+def policy_fields(policy: Policy, *, paused: bool) -> JsonObject:
+    fields = policy.model_dump(exclude_defaults=True)
+    if policy.filter is None:
+        fields["filter"] = ""
+    return fields | ({"paused": True} if paused else {})
+
+
+def moment_text(moment: clock.Micros) -> str:
+    text = clock.to_datetime(moment).isoformat().replace("+00:00", "Z")
+    return text.removesuffix("T00:00:00Z")
+
+
+def without_nulls(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def to_yaml(value: Any) -> str:
+    """Any YAML parser reads this as we do: a word such as `no` is quoted."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+
+
+def to_file(sections: JsonObject) -> str:
+    """With an empty line between sections, and between their entries."""
+    texts = (to_yaml({name: entries}).split("\n", 1) for name, entries in sections.items())
+    return "\n".join(
+        f"{heading}\n" + re.sub(r"\n(?=  [^ :])", "\n\n", entries) for heading, entries in texts
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Unusual line breaks and trailing empty lines survive only between double quotes.
+        is_fragile = not text.replace("\n", "").isprintable() or re.search(r"(^|\n)\n\Z", text)
+        style = '"' if is_fragile or not text else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+    def represent_number(self, number: float) -> yaml.ScalarNode:
+        if number.is_integer():
+            return self.represent_int(int(number))
+        return self.represent_float(number)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(float, _Dumper.represent_number)
