@@ -6,12 +6,16 @@ from fastapi import FastAPI
 
 from tracejudge.api import (
     access,
+    datasets,
     errors,
     evaluations,
+    examples,
+    experiments,
     feedback,
     ingest,
     manifests,
     projects,
+    retention,
     rules,
     runs,
     systemone,
@@ -31,6 +35,8 @@ def create_app(workspace: Workspace) -> FastAPI:
 
     # `rules` comes before `runs`, whose /runs/{run_id} would take /runs/rules.
     for routes in (ingest, feedback, rules, evaluations, runs, threads, projects, access):
+        app.include_router(routes.router)
+    for routes in (datasets, examples, experiments, retention):
         app.include_router(routes.router)
     app.include_router(systemone.router(workspace.judges))
     app.include_router(manifests.router)

@@ -26,7 +26,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import WEEK
-from tracejudge.store import datasets, projects, run_stats
+from tracejudge.store import datasets, feedback_stats, projects, run_stats
 from tracejudge.store.runs import RunQuery
 
 router = new_router("projects")
@@ -145,4 +145,6 @@ def _shown(project: Project) -> JsonObject:
 
 async def _with_stats(database: TheDatabase, project: Project) -> JsonObject:
     roots = RunQuery(project_ids=[project.id], is_root=True)
-    return _shown(project) | await database.read(run_stats.summarise, roots)
+    stats = await database.read(run_stats.summarise, roots)
+    overall = await database.read(feedback_stats.of_whole_project, project.pk)
+    return _shown(project) | stats | {"session_feedback_stats": overall}

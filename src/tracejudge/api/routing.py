@@ -67,6 +67,12 @@ def reply(content: Any, status: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status, media_type="application/json")
 
 
+def download(content: bytes) -> Response:
+    # Whatever type the sender claimed, a browser must never run it.
+    headers = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
 def time_out(moment: clock.Micros | None) -> datetime | None:
     return None if moment is None else clock.to_datetime(moment)
 

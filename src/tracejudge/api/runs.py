@@ -15,6 +15,7 @@ from tracejudge.api.routing import (
     Limit,
     TheWorkspace,
     Words,
+    download,
     new_router,
     reply,
     time_in,
@@ -237,6 +238,4 @@ async def download_attachment(workspace: TheWorkspace, token: str = "") -> Respo
     if not (grant := workspace.vault.redeem("attachment", token)):
         raise HTTPException(401, "This link is wrong or has expired. Read the run again.")
     attachment = await workspace.database.read(runs.attachment, *grant)
-    # Whatever type the sender claimed, a browser must never run it.
-    headers = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
-    return Response(attachment.content, headers=headers, media_type="application/octet-stream")
+    return download(attachment.content)

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from tracejudge.rules import backfill
+from tracejudge.rules import backfill, expiry
 from tracejudge.rules.dispatcher import Dispatcher
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, trees
+from tracejudge.store import backfills, retention, trees
 from tracejudge.work.timers import Job, Timers
 
 
@@ -19,6 +19,7 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
     jobs: dict[str, Job] = {
         trees.ORPHAN_TIMER: selector.promote_orphans,
         backfills.TIMER: partial(backfill.advance, workspace),
+        retention.TIMER: partial(expiry.sweep, workspace.database),
     }
     parts = (selector, Dispatcher(workspace), Timers(workspace.database, jobs))
     tasks = [asyncio.create_task(part.run()) for part in parts]

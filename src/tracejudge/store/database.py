@@ -70,6 +70,9 @@ class Database(ABC):
         committed.add_done_callback(partial(self._tell_listeners, loop, topics))
         return await _result_of(committed)
 
+    async def purge_log(self) -> None:  # noqa: B027
+        """After a deletion, drop the copies that a write-ahead log of our own still holds."""
+
     def listen(self, topic: Topic, listener: Callable[[], object]) -> None:
         self._listeners[topic].append(listener)
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.store.bulk import AnyRow, AnySelect
-from tracejudge.store.schema import feedback
+from tracejudge.store.schema import feedback, runs
 
 Stats: TypeAlias = dict[str, JsonObject]
 
@@ -25,6 +25,18 @@ def of_threads(connection: Connection, project_pk: int, ids: Collection[str]) ->
 
 def of_projects(connection: Connection, pks: Collection[int]) -> dict[int, Stats]:
     return _grouped(connection, feedback.c.project_pk, pks)
+
+
+def of_examples(connection: Connection, project_pk: int, ids: Collection[str]) -> dict[str, Stats]:
+    """Over an experiment's answers to each example, its repetitions together."""
+    answers = (runs.c.project_pk == project_pk, runs.c.is_root, feedback.c.run_id == runs.c.id)
+    return _grouped(connection, runs.c.example_id, ids, *answers)
+
+
+def of_whole_project(connection: Connection, pk: int) -> Stats:
+    """Feedback on the project itself, such as an experiment's summary scores."""
+    on_no_part = (feedback.c.run_id.is_(None), feedback.c.thread_id.is_(None))
+    return _grouped(connection, feedback.c.project_pk, [pk], *on_no_part).get(pk, {})
 
 
 def of_selection(connection: Connection, run_ids: AnySelect) -> Stats:

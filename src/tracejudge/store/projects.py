@@ -13,8 +13,10 @@ from tracejudge.store import queue
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.schema import evaluations, projects
 
-_PK_BY_ID = sa.select(projects.c.pk).where(projects.c.id == sa.bindparam("id"))
-_PK_BY_NAME = sa.select(projects.c.pk).where(projects.c.name == sa.bindparam("name"))
+# The lock keeps a project from being deleted while runs are being written into it.
+_PK = sa.select(projects.c.pk).with_for_update(read=True, key_share=True)
+_PK_BY_ID = _PK.where(projects.c.id == sa.bindparam("id"))
+_PK_BY_NAME = _PK.where(projects.c.name == sa.bindparam("name"))
 
 
 def create(connection: Connection, name: str, *, id: str | None = None, **fields: Any) -> Project:

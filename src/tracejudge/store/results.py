@@ -32,14 +32,15 @@ class Result:
 
 
 def record(connection: Connection, results: Sequence[Result]) -> None:
-    """Only results whose lease still holds, and whose run still exists, leave any trace."""
+    """Only results whose lease still holds, and whose runs still exist, leave any trace."""
     claims = [leases.lease_of(result.evaluation) for result in results]
     held = leases.still_held(connection, evaluations, claims)
     results = [result for result in results if leases.lease_of(result.evaluation) in held]
-    run_pks = {result.runs[-1].pk for result in results if result.runs}
-    query = sa.select(runs.c.pk).where(runs.c.pk.in_(run_pks)).with_for_update(read=True)
-    existing = set(connection.scalars(query).all())
-    kept = [r for r in results if r.columns and (not r.runs or r.runs[-1].pk in existing)]
+    existing: set[int] = set()
+    for run_pks in bulk.chunks({run.pk for result in results for run in result.runs}):
+        query = sa.select(runs.c.pk).where(runs.c.pk.in_(run_pks)).with_for_update(read=True)
+        existing.update(connection.scalars(query).all())
+    kept = [r for r in results if r.columns and all(run.pk in existing for run in r.runs)]
 
     leases.settle(connection, evaluations, {r.evaluation.pk: r.columns or {} for r in kept})
     if removed := {lease.pk for lease in held} - {result.evaluation.pk for result in kept}:

@@ -106,6 +106,7 @@ runs = numbered_table(
     required("received_at", Int),
     sa.Column("finished_at", Int),
     sa.Index("runs_by_trace", "trace_id"),
+    partial_index("runs_by_example", "example_id", where="example_id IS NOT NULL"),
     sa.Index("runs_by_time", "project_pk", "start_time"),
     partial_index(
         "runs_by_thread", "project_pk", "thread_id", "start_time", where="thread_id IS NOT NULL"
@@ -204,6 +205,7 @@ feedback = numbered_table(
     sa.Index("feedback_by_key", "project_pk", "key", "subject_start"),
     partial_index("feedback_by_thread", "project_pk", "thread_id", where="thread_id IS NOT NULL"),
     partial_index("feedback_before_run", "run_id", where="subject_start IS NULL"),
+    partial_index("feedback_before_trace", "trace_id", where="subject_start IS NULL"),
 )
 
 # One row for each trace that a write touched, until the selector has looked at it.
@@ -334,18 +336,44 @@ datasets = numbered_table(
     required("modified_at", Int),
 )
 
+# One row for each version of an example, which holds from `modified_at` until `replaced_at`.
 examples = numbered_table(
     "examples",
-    required("id", Text, unique=True),
-    required("dataset_id", Text, sa.ForeignKey("datasets.id", ondelete="CASCADE")),
-    sa.Column("inputs", Text),
-    sa.Column("outputs", Text),
-    sa.Column("metadata", Text),
+    required("id", Text),
+    required("dataset_id", Text, sa.ForeignKey("datasets.id")),
+    # Its place in the dataset, which edits do not change.
+    required("ordinal", Int),
     sa.Column("source_run_id", Text),
     required("created_at", Int),
     required("modified_at", Int),
-    sa.Index("examples_by_dataset", "dataset_id", "pk"),
+    required("replaced_at", Int),
+    # For finding examples that were copied from a run without naming it.
+    required("inputs_digest", Int),
+    required("attachments", Text),
+    required("metadata", Text),
+    required("inputs", Text),
+    sa.Column("outputs", Text),
+    sa.UniqueConstraint("id", "replaced_at"),
+    sa.Index("examples_by_dataset", "dataset_id", "ordinal", "replaced_at", "modified_at"),
+    sa.Index("examples_by_inputs", "inputs_digest"),
     partial_index("examples_by_source", "source_run_id", where="source_run_id IS NOT NULL"),
+)
+
+# The bytes of examples' attachments, which their versions share.
+example_files = sa.Table(
+    "example_files",
+    metadata,
+    sa.Column("example_id", Text, primary_key=True),
+    sa.Column("digest", Text, primary_key=True),
+    required("content", sa.LargeBinary),
+)
+
+dataset_tags = sa.Table(
+    "dataset_tags",
+    metadata,
+    sa.Column("dataset_id", Text, sa.ForeignKey("datasets.id"), primary_key=True),
+    sa.Column("tag", Text, primary_key=True),
+    required("as_of", Int),
 )
 
 timers = numbered_table(

@@ -1,5 +1,7 @@
 """SQLite: one thread makes every write, and commits together whatever is waiting."""
 
+import asyncio
+import logging
 import queue
 import sqlite3
 import threading
@@ -14,9 +16,12 @@ from tracejudge.domain.errors import Conflict
 from tracejudge.store import migrations, schema
 from tracejudge.store.database import READERS, Database, Operation
 
+log = logging.getLogger(__name__)
+
 Write: TypeAlias = tuple[Operation, Future[Any]]
 
 MAX_GROUP = 32
+PURGE_TRIES = 50
 
 # Columns with few distinct values, and so many rows for each.
 _COARSE_COLUMNS = {"project_pk", "rule_pk", "dataset_id", "key", "kind", "status", "priority"}
@@ -54,6 +59,13 @@ class SQLiteDatabase(Database):
     def is_shared(self) -> bool:
         return False
 
+    async def purge_log(self) -> None:
+        for _ in range(PURGE_TRIES):
+            if await asyncio.wrap_future(self._submit(_truncate_log)):
+                return
+            await asyncio.sleep(0.2)
+        log.warning("A long read kept deleted text in the write-ahead log, until it is reused.")
+
     def close(self) -> None:
         self._writes.put(None)
         self._writer.join()
@@ -70,7 +82,10 @@ class SQLiteDatabase(Database):
         group: list[Write] = []
         for operation, future in iter(self._writes.get, None):
             if future.set_running_or_notify_cancel():
-                group.append((operation, future))
+                if operation is _truncate_log:  # which no transaction may be open for
+                    future.set_result(_truncate_log(self._connection))
+                else:
+                    group.append((operation, future))
             if self._writes.empty() or len(group) == MAX_GROUP:
                 self._commit(group)
                 group = []
@@ -101,11 +116,23 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
         PRAGMA journal_mode = WAL;
         PRAGMA synchronous = FULL;
         PRAGMA foreign_keys = ON;
+        PRAGMA secure_delete = ON;
         PRAGMA temp_store = MEMORY;
         PRAGMA wal_autocheckpoint = 8000;
         PRAGMA journal_size_limit = 67108864;
         """
     )
+
+
+def _truncate_log(connection: sa.Connection) -> bool:
+    """Returns whether it could. Ingest is waiting, so it hardly waits for readers itself."""
+    connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
+    except sa.exc.DBAPIError:
+        return False
+    finally:
+        connection.exec_driver_sql("PRAGMA busy_timeout = 5000")
 
 
 def _fix_query_plans(connection: sa.Connection) -> None:

@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain.clock import Micros
-from tracejudge.domain.jsontext import JsonObject, load_optional
 from tracejudge.domain.runs import Run
 from tracejudge.domain.state import StateTemplate, Subject
-from tracejudge.store import bulk, threads
+from tracejudge.store import bulk, examples, threads
 from tracejudge.store import runs as run_store
-from tracejudge.store.schema import examples, runs
+from tracejudge.store.schema import runs
 
 
 class Loaded(NamedTuple):
@@ -50,12 +48,13 @@ def load(
     for trace_ids in bulk.chunks({run.trace_id for parts in needy.values() for run in parts}):
         for run in run_store.load(connection, runs.c.trace_id.in_(trace_ids)):
             traces[run.trace_id].append(run)
-    references = _references(connection, main.values()) if template.needs_reference else {}
+    given = examples.answered_by(connection, main.values()) if template.needs_reference else {}
 
     loaded = {}
     for id, run in main.items():
         below = [child for part in needy[id] for child in _descendants(part, traces[part.trace_id])]
-        subject = Subject(run, below, finished.get(id, ()), references.get(run.example_id or ""))
+        reference = given[run.id].outputs if run.id in given else None
+        subject = Subject(run, below, finished.get(id, ()), reference)
         arrivals = (member.received_at for part in needy[id] for member in traces[part.trace_id])
         loaded[id] = Loaded(subject, turns.get(id, []), max(arrivals, default=None))
     return loaded
@@ -73,9 +72,3 @@ def _descendants(top: Run, trace: list[Run]) -> list[Run]:
         below.extend(children.pop(id, ()))
     wanted = set(below) - {top.id}
     return [run for run in trace if run.id in wanted]
-
-
-def _references(connection: Connection, answers: Collection[Run]) -> dict[str, JsonObject | None]:
-    query = sa.select(examples.c.id, examples.c.outputs)
-    rows = connection.execute(query.where(examples.c.id.in_({run.example_id for run in answers})))
-    return {id: load_optional(outputs) for id, outputs in rows}

@@ -145,6 +145,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "example_files",
+        sa.Column("example_id", TEXT, nullable=False),
+        sa.Column("digest", TEXT, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("example_id", "digest", name="example_files_pkey"),
+    )
+    op.create_table(
         "extended_traces",
         sa.Column("trace_id", TEXT, nullable=False),
         sa.PrimaryKeyConstraint("trace_id", name="extended_traces_pkey"),
@@ -183,6 +190,13 @@ def upgrade() -> None:
         "feedback_before_run",
         "feedback",
         ["run_id"],
+        sqlite_where=sa.text("subject_start IS NULL"),
+        postgresql_where=sa.text("subject_start IS NULL"),
+    )
+    op.create_index(
+        "feedback_before_trace",
+        "feedback",
+        ["trace_id"],
         sqlite_where=sa.text("subject_start IS NULL"),
         postgresql_where=sa.text("subject_start IS NULL"),
     )
@@ -284,6 +298,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
+        "runs_by_example",
+        "runs",
+        ["example_id"],
+        sqlite_where=sa.text("example_id IS NOT NULL"),
+        postgresql_where=sa.text("example_id IS NOT NULL"),
+    )
+    op.create_index(
         "runs_by_thread",
         "runs",
         ["project_pk", "thread_id", "start_time"],
@@ -338,6 +359,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("rule_pk", "week_start", name="weekly_spend_pkey"),
     )
     op.create_table(
+        "dataset_tags",
+        sa.Column("dataset_id", TEXT, nullable=False),
+        sa.Column("tag", TEXT, nullable=False),
+        sa.Column("as_of", INT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name="dataset_tags_dataset_id_fkey"
+        ),
+        sa.PrimaryKeyConstraint("dataset_id", "tag", name="dataset_tags_pkey"),
+    )
+    op.create_table(
         "evaluator_versions",
         sa.Column("pk", INT, nullable=False),
         sa.Column("evaluator_pk", INT, nullable=False),
@@ -359,20 +390,25 @@ def upgrade() -> None:
         sa.Column("pk", INT, nullable=False),
         sa.Column("id", TEXT, nullable=False),
         sa.Column("dataset_id", TEXT, nullable=False),
-        sa.Column("inputs", TEXT),
-        sa.Column("outputs", TEXT),
-        sa.Column("metadata", TEXT),
+        sa.Column("ordinal", INT, nullable=False),
         sa.Column("source_run_id", TEXT),
         sa.Column("created_at", INT, nullable=False),
         sa.Column("modified_at", INT, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["dataset_id"], ["datasets.id"], name="examples_dataset_id_fkey", ondelete="CASCADE"
-        ),
+        sa.Column("replaced_at", INT, nullable=False),
+        sa.Column("inputs_digest", INT, nullable=False),
+        sa.Column("attachments", TEXT, nullable=False),
+        sa.Column("metadata", TEXT, nullable=False),
+        sa.Column("inputs", TEXT, nullable=False),
+        sa.Column("outputs", TEXT),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name="examples_dataset_id_fkey"),
         sa.PrimaryKeyConstraint("pk", name="examples_pkey"),
-        sa.UniqueConstraint("id", name="examples_id_key"),
+        sa.UniqueConstraint("id", "replaced_at", name="examples_id_replaced_at_key"),
         sqlite_autoincrement=True,
     )
-    op.create_index("examples_by_dataset", "examples", ["dataset_id", "pk"])
+    op.create_index(
+        "examples_by_dataset", "examples", ["dataset_id", "ordinal", "replaced_at", "modified_at"]
+    )
+    op.create_index("examples_by_inputs", "examples", ["inputs_digest"])
     op.create_index(
         "examples_by_source",
         "examples",

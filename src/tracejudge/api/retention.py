@@ -1,0 +1,100 @@
+"""Retention and deletion, which are for admins."""
+
+from typing import Annotated, Self
+
+from fastapi import Response
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tracejudge.api.routing import ADMINS, MAX_PAGE, READERS, Id, TheDatabase, new_router, reply
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.projects import BASE_RETENTION_DAYS, EXTENDED_RETENTION_DAYS, Project
+from tracejudge.domain.runs import thread_of
+from tracejudge.rules import deletion
+from tracejudge.store import projects, retention
+
+router = new_router("retention")
+
+Days = Annotated[int, Field(ge=1, le=36_500, strict=True)]
+ThreadId = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class Periods(BaseModel):
+    # A misspelt field would otherwise mean the default, and delete sooner than was meant.
+    model_config = ConfigDict(extra="forbid")
+
+    base_days: Days = BASE_RETENTION_DAYS
+    extended_days: Days = EXTENDED_RETENTION_DAYS
+
+    @model_validator(mode="after")
+    def _extended_is_longer(self) -> Self:
+        if self.extended_days < self.base_days:
+            raise Invalid(f"`extended_days` ({self.extended_days}) must be at least `base_days`.")
+        return self
+
+
+class Deletion(BaseModel):
+    """Give one of `trace_ids`, `thread_ids` and `metadata`."""
+
+    # A misspelt `session_id` would otherwise delete from every project.
+    model_config = ConfigDict(extra="forbid")
+
+    session_id: Id | None = None
+    """The project. Without one, all projects."""
+    trace_ids: Annotated[list[Id], Field(max_length=MAX_PAGE)] | None = None
+    thread_ids: Annotated[list[ThreadId], Field(max_length=MAX_PAGE)] | None = None
+    metadata: Annotated[dict[str, str | bool | int | float], Field(max_length=100)] | None = None
+    """Traces in which some run has any of these pairs."""
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if sum(map(bool, (self.trace_ids, self.thread_ids, self.metadata))) != 1:
+            raise Invalid("Give exactly one of `trace_ids`, `thread_ids` and `metadata`.")
+        if self.thread_ids and not self.session_id:
+            raise Invalid("A thread belongs to a project. Give the project's id as `session_id`.")
+        return self
+
+
+@router.get("/v1/sessions/{project_id}/retention", dependencies=READERS)
+async def read_retention(database: TheDatabase, project_id: Id) -> Response:
+    return _periods(await database.read(projects.get, project_id))
+
+
+@router.put("/v1/sessions/{project_id}/retention", dependencies=ADMINS)
+async def turn_retention_on(database: TheDatabase, project_id: Id, body: Periods) -> Response:
+    """This covers the traces that are there already: those past their period go at once."""
+    days = body.base_days, body.extended_days
+    return _periods(await database.write(retention.turn_on, project_id, *days))
+
+
+@router.delete("/v1/sessions/{project_id}/retention", dependencies=ADMINS)
+async def turn_retention_off(database: TheDatabase, project_id: Id) -> Response:
+    return _periods(await database.write(retention.turn_off, project_id))
+
+
+@router.post("/v1/runs/delete", dependencies=ADMINS)
+async def delete_traces(database: TheDatabase, body: Deletion) -> Response:
+    """Replies once they are gone, and names the examples that were copied from them."""
+    project_id = body.session_id
+    if body.metadata:
+        return _report(await deletion.delete_by_metadata(database, project_id, body.metadata))
+    if body.thread_ids and project_id:
+        stored_ids = [thread_of({"thread_id": id}) or id for id in body.thread_ids]
+        return _report(await deletion.delete_threads(database, project_id, stored_ids))
+    return _report(await deletion.delete_traces(database, project_id, body.trace_ids or ()))
+
+
+@router.delete("/v1/sessions/{project_id}", dependencies=ADMINS)
+@router.delete("/v2/sessions/{project_id}", dependencies=ADMINS)
+async def delete_project(database: TheDatabase, project_id: Id) -> Response:
+    """Its traces, feedback and rules go with it."""
+    return _report(await deletion.delete_project(database, project_id))
+
+
+def _periods(project: Project) -> Response:
+    base, extended = project.base_retention_days, project.extended_retention_days
+    return reply({"enabled": base is not None, "base_days": base, "extended_days": extended})
+
+
+def _report(report: deletion.Report) -> Response:
+    copies = [copy._asdict() for copy in report.copies.values()]
+    return reply({"traces": report.traces, "runs": report.runs, "copied_examples": copies})

@@ -1,0 +1,1 @@
+"""Examples: reading what clients upload, and the versions that their changes make."""

@@ -1,0 +1,106 @@
+"""Deleting by trace, thread, metadata value or project, in steps that let ingest in between.
+
+Each call returns when all is gone. One that was cut short is finished by making it again.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from tracejudge.domain.filters.tree import Scalar
+from tracejudge.store import bulk, deletion, projects
+from tracejudge.store import deletion_targets as targets
+from tracejudge.store.database import Database
+from tracejudge.store.deletion import Removed, Thread
+from tracejudge.store.deletion_targets import Condition, Copy
+from tracejudge.store.schema import feedback
+
+
+@dataclass
+class Report:
+    traces: int = 0
+    runs: int = 0
+    copies: dict[str, Copy] = field(default_factory=dict)
+    """By example id. They are left in their datasets."""
+
+    def count(self, removed: Removed) -> None:
+        self.traces += removed.traces
+        self.runs += removed.runs
+
+
+async def delete_traces(database: Database, project_id: str | None, ids: Collection[str]) -> Report:
+    job = await _Job.within(database, project_id)
+    for chunk in bulk.chunks(dict.fromkeys(ids)):
+        before = job.report.traces
+        await job.erase(chunk)
+        if job.report.traces - before < len(chunk):  # some may have expired
+            await job.erase_feedback(targets.feedback_of_traces(job.project_pk, chunk))
+    return await job.finish()
+
+
+async def delete_threads(database: Database, project_id: str, ids: Collection[str]) -> Report:
+    project = await database.read(projects.get, project_id)
+    job = _Job(database, project.pk, threads={(project.pk, id) for id in ids})
+    await job.erase_all(targets.of_threads(project.pk, ids))
+    return await job.finish()
+
+
+async def delete_by_metadata(
+    database: Database, project_id: str | None, pairs: Mapping[str, Scalar]
+) -> Report:
+    """Each trace in which some run has any of the pairs."""
+    job = await _Job.within(database, project_id)
+    await job.erase_all(targets.with_metadata(job.project_pk, pairs))
+    return await job.finish()
+
+
+async def delete_project(database: Database, project_id: str) -> Report:
+    """With its rules. Their evaluators stay, since other projects may use them."""
+    project = await database.read(projects.get, project_id)
+    job = _Job(database, project.pk)
+    await database.write(targets.pause_rules, project)
+    await job.erase_all(targets.of_project(project.pk))
+    await job.erase_feedback(targets.feedback_of_project(project.pk))
+    job.report.count(await database.write(targets.remove_project, project))
+    await database.purge_log()
+    return job.report
+
+
+@dataclass
+class _Job:
+    database: Database
+    project_pk: int | None
+    threads: set[Thread] = field(default_factory=set)
+    report: Report = field(default_factory=Report)
+
+    @classmethod
+    async def within(cls, database: Database, project_id: str | None) -> "_Job":
+        project = await database.read(projects.get, project_id) if project_id else None
+        return cls(database, project.pk if project else None)
+
+    async def erase_all(self, which: Condition) -> None:
+        while trace_ids := await self.database.read(targets.some_traces, which):
+            await self.erase(trace_ids)
+
+    async def erase(self, trace_ids: list[str]) -> None:
+        for step in await self.database.read(deletion.into_steps, trace_ids):
+            for copy in await self.database.read(targets.copies, self.project_pk, step):
+                self.report.copies.setdefault(copy.example_id, copy)
+            removed = await self.database.write(deletion.erase, self.project_pk, step)
+            self.report.count(removed)
+            self.threads |= removed.threads
+
+    async def erase_feedback(self, which: Condition) -> None:
+        while pks := await self.database.read(targets.some_feedback, which):
+            await self.database.write(deletion.delete_where_in, feedback.c.pk, pks)
+
+    async def finish(self) -> Report:
+        # Not sooner, or a thread would be judged again with turns that were about to go.
+        by_project = defaultdict(list)
+        for project_pk, thread_id in self.threads:
+            by_project[project_pk].append(thread_id)
+        for project_pk, thread_ids in by_project.items():
+            for chunk in bulk.chunks(thread_ids, deletion.RUNS_AT_ONCE):
+                await self.database.write(deletion.mend_threads, project_pk, chunk)
+        await self.database.purge_log()
+        return self.report

@@ -1,0 +1,32 @@
+"""The timer job that removes expired traces, a few at a time, between ingest's writes."""
+
+from tracejudge.domain import clock
+from tracejudge.domain.projects import Project
+from tracejudge.store import bulk, projects, retention
+from tracejudge.store.database import Database
+
+EVERY = clock.HOUR
+
+
+async def sweep(database: Database, project_ids: list[str]) -> dict[str, clock.Micros]:
+    found = await database.read(projects.search, ids=project_ids) if project_ids else []
+    keeping = [project for project in found if project.base_retention_days is not None]
+    if any([await _sweep_project(database, project) for project in keeping]):
+        await database.purge_log()
+    return {project.id: clock.now() + EVERY for project in keeping}
+
+
+async def _sweep_project(database: Database, project: Project) -> bool:
+    """Returns whether any trace had expired."""
+    position, found_any = None, False
+    while True:
+        steps, position = await database.read(retention.scan, project, position)
+        for trace_ids in steps:
+            await database.write(retention.remove_expired, project.pk, trace_ids)
+            found_any = True
+        if position is None:
+            break
+    while outlived := await database.read(retention.outlived_feedback, project.pk):
+        for pks in bulk.chunks(outlived):
+            await database.write(retention.remove_outlived, project.pk, pks)
+    return found_any
