@@ -1,7 +1,7 @@
 """Traces coming in. A 2xx follows the commit."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
@@ -109,13 +109,21 @@ async def update_run(request: Request, run_id: Id) -> Response:
 @router.post("/api/v1/otel/v1/traces", dependencies=SENDERS)
 async def ingest_otlp(request: Request) -> Response:
     content_type = request.headers.get("content-type", "")
-    # Header bytes are read as Latin-1, but senders write names in UTF-8.
-    project = (
-        request.headers.get("langsmith-project", "").encode("latin-1").decode(errors="replace")
-    )
-    batch = await _take(request, lambda body: read_otlp(body, content_type, project or None))
+    project = _project_in(request.headers)
+    batch = await _take(request, lambda body: read_otlp(body, content_type, project))
     content, media_type = otlp_reply(batch, content_type)
     return Response(content, media_type=media_type)
+
+
+def _project_in(headers: Mapping[str, str]) -> str | None:
+    name = headers.get("langsmith-project", "")
+    if agent := headers.get("langsmith-agent-id"):
+        name = langsmith.agent_project(agent, headers.get("langsmith-agent-environment", "default"))
+    try:
+        # Header bytes are read as Latin-1, which Python's clients write. Most others write UTF-8.
+        return name.encode("latin-1").decode() or None
+    except UnicodeError:
+        return name
 
 
 @router.get("/api/v1/rejections", dependencies=READERS)

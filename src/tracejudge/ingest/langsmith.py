@@ -11,6 +11,7 @@ from tracejudge.ingest.values import as_name, as_object, as_tags, as_time, as_uu
 
 UNKNOWN_CONTENT = "application/octet-stream"
 _UUID_LENGTH = 36
+_ADDRESS = re.compile(r"lrn:agents/([^/]+)/environments/([^/]+)")
 _LENGTH_PARAMETER = re.compile(r"; ?length=\d+")
 
 
@@ -88,7 +89,7 @@ def read_run(record: JsonObject, *, is_patch: bool) -> RunWrite:
         id=run_id,
         posted=not is_patch,
         patched=is_patch,
-        project_name=as_name(field("session_name") or field("address")),
+        project_name=as_name(field("session_name") or _addressed_project(field("address"))),
         project_id=as_uuid(field("session_id"), "session_id"),
         trace_id=trace_id,
         parent_id=None if parent_id == run_id else parent_id,
@@ -106,6 +107,16 @@ def read_run(record: JsonObject, *, is_patch: bool) -> RunWrite:
         events=events if events is None or type(events) is list else [events],
         serialized=as_object(field("serialized"), "serialized"),
     )
+
+
+def _addressed_project(address: Json) -> Json:
+    """Newer SDKs can name an agent and an environment in place of a project."""
+    found = _ADDRESS.fullmatch(address) if type(address) is str else None
+    return agent_project(found[1], found[2]) if found else address
+
+
+def agent_project(agent: str, environment: str) -> str:
+    return f"{agent}-{environment.lower()}"
 
 
 def _lineage(dotted_order: Json) -> list[str | None]:

@@ -46,13 +46,17 @@ def _from_list(items: Json, default_role: str | None) -> list[Message]:
 def _from_request(request: JsonObject) -> list[Message]:
     if "messages" in request:
         messages = _from_list(request["messages"], "user")
-    elif "model" in request and ("input" in request or "contents" in request):
+    elif "model" in request or _is_gemini_content(request.get("contents")):
         messages = _from_list(request.get("input") or request.get("contents"), "user")
     else:
-        messages = _from_list(request.get("contents") or request.get("input"), None)
+        messages = _from_list(request.get("input"), None)
     if not messages or messages[0]["role"] == "system":
         return messages
     return (_system_prompt(request) or _system_prompt(request.get("config"))) + messages
+
+
+def _is_gemini_content(contents: Json) -> bool:
+    return type(contents) is list and all(type(c) is dict and "parts" in c for c in contents)
 
 
 def _system_prompt(holder: Json) -> list[Message]:
@@ -69,10 +73,14 @@ def _from_reply(reply: JsonObject) -> list[Message]:
         choice = reply.get(key)
         while type(choice) is list and choice:
             choice = choice[0]
-        if type(choice) is dict:
-            for field in ("message", "delta", "content", "text"):
-                if choice.get(field) and (messages := convert(choice[field], "assistant")):
-                    return messages
+        if type(choice) is not dict:
+            continue
+        for field in ("message", "delta", "content"):
+            if type(choice.get(field)) is dict and (found := convert(choice[field], "assistant")):
+                return found
+        # A quiz has choices with a text too, but they have no reason to finish.
+        if "text" in choice and (key == "generations" or "finish_reason" in choice):
+            return from_content("assistant", choice["text"])
     return []
 
 

@@ -4,6 +4,7 @@ from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.messages.parts import (
     CALLS,
     RESULTS,
+    THOUGHTS,
     Message,
     ToolCall,
     are_parts,
@@ -39,7 +40,7 @@ def convert(item: Json, default_role: str | None = None) -> list[Message]:
     elif kind in ROLES and type(item.get("data")) is dict:
         item = item["data"]
 
-    if _BODY_KEYS.isdisjoint(item):
+    if kind in THOUGHTS or _BODY_KEYS.isdisjoint(item):
         return []
     named = first_string(item, "role").lower()
     role = (

@@ -34,7 +34,7 @@ RESULTS = frozenset(
     {"tool_call_response", "tool-result", "tool_result", "toolResult", "function_response"}
     | {"functionResponse", "function_call_output", "custom_tool_call_output"}
 )
-_THOUGHTS = frozenset(
+THOUGHTS = frozenset(
     {"reasoning", "thinking", "redacted_thinking", "reasoning_content", "reasoningContent"}
 )
 _MEDIA = {
@@ -44,7 +44,7 @@ _MEDIA = {
     **dict.fromkeys(("file", "input_file", "document", "blob", "uri", "binary", "media"), "file"),
     **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData"), "file"),
 }
-_LEFT_OUT = _THOUGHTS.union(_MEDIA)
+_LEFT_OUT = THOUGHTS.union(_MEDIA)
 _KINDS = _TEXTS | CALLS | RESULTS | _LEFT_OUT
 _ASIDES = frozenset({"thought", "thought_signature", "thoughtSignature", "video_metadata"})
 
@@ -100,7 +100,7 @@ def _part_text(part: Json) -> str:
     kind = _kind(part)
     if kind in _TEXTS:
         return first_string(part, "text", "content", "refusal")
-    if kind in _THOUGHTS or part is None:
+    if kind in THOUGHTS or part is None:
         return ""
     if kind not in _MEDIA:
         return as_text(part)

@@ -54,7 +54,7 @@ def _read(
         items = listed(decoded(whole))
     messages: list[Message] = []
     for item in items:
-        messages += convert(expanded(item), side.role)
+        messages += convert(expanded(item, is_verbatim=side is _OUTPUT), side.role)
         if type(item) is dict and has_left_out_parts(content_of(item)):
             rest[side.messages] = items
 

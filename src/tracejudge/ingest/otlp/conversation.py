@@ -55,10 +55,13 @@ def _event_message(record: Json) -> JsonObject:
     return record
 
 
-def expanded(item: Json) -> Json:
-    """A message made of attributes has its parts and its tool calls as JSON."""
+def expanded(item: Json, *, is_verbatim: bool = False) -> Json:
+    """A message made of attributes has its tool calls as JSON, and its parts too.
+
+    A reply `is_verbatim`: if it looks like a list of parts, that is what the model wrote.
+    """
     if type(item) is dict:
-        if "content" in item:
+        if "content" in item and not is_verbatim:
             item["content"] = parts_or_text(item["content"])
         if "tool_calls" in item:
             item["tool_calls"] = decoded(item["tool_calls"])

@@ -1,35 +1,24 @@
 """A span as a run."""
 
 import base64
-import contextlib
-import functools
-import hashlib
-import uuid
 
 from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch
-from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.messages.parts import listed
-from tracejudge.domain.runs import Attachment, RunWrite
+from tracejudge.domain.runs import Attachment
 from tracejudge.ingest.langsmith import attachment
 from tracejudge.ingest.otlp import spans
 from tracejudge.ingest.otlp.attributes import Layout, decoded
 from tracejudge.ingest.otlp.content import inputs_and_outputs
 from tracejudge.ingest.otlp.conventions import KINDS, RUN_TYPES
 from tracejudge.ingest.otlp.conversation import MESSAGE_EVENTS
+from tracejudge.ingest.otlp.identity import identify
 from tracejudge.ingest.otlp.metadata import read_metadata
 from tracejudge.ingest.otlp.spans import Event, Span
-from tracejudge.ingest.values import as_name, as_object, as_tags, as_uuid, in_range
+from tracejudge.ingest.values import as_name, as_object, as_tags, in_range
 
 _RUN_TYPES = {kind: name for name, kinds in RUN_TYPES.items() for kind in (name, *kinds)}
-_UUID_ATTRIBUTES = {
-    "langsmith.span.id": "id",
-    "langsmith.span.parent_id": "parent_id",
-    "langsmith.trace.id": "trace_id",
-    "langsmith.trace.session_id": "project_id",
-    "langsmith.reference_example_id": "example_id",
-}
 # These events carry attributes that could as well be on the span.
 _ATTRIBUTE_EVENTS = frozenset(
     {"gen_ai.content.prompt", "gen_ai.content.completion"}
@@ -49,7 +38,7 @@ def add_span(
     layout = layouts.get(keys) or layouts.setdefault(keys, Layout(keys))
     fields = layout.take_fields(rest)
 
-    run = _identify(span)
+    run = identify(span)
     run.run_type = _run_type(fields, rest)
     tool = rest.get("gen_ai.tool.name") or rest.get("tool.name") if run.run_type == "tool" else None
     run.name = as_name(fields.get("name") or tool or span.name)
@@ -73,51 +62,6 @@ def add_span(
     batch.runs.append(run)
 
 
-def run_id(trace_id: bytes, span_id: bytes) -> str:
-    """A span id is unique only within its trace. The run id ends in it, for people to match."""
-    digits = span_id.hex()
-    return f"{_trace_uuids(trace_id)[1]}-{digits[:4]}-{digits[4:]}"
-
-
-@functools.lru_cache(maxsize=1024)
-def _trace_uuids(trace_id: bytes) -> tuple[str, str]:
-    """The trace's UUID, and the first half of its runs'."""
-    scattered = uuid.UUID(bytes=hashlib.blake2s(trace_id, digest_size=16).digest())
-    return str(uuid.UUID(bytes=trace_id)), str(scattered)[:18]
-
-
-def _identify(span: Span) -> RunWrite:
-    trace, parent, rest = span.trace_id, span.parent_id, span.attributes
-    if len(trace) != 16 or len(span.span_id) != 8 or len(parent) not in (0, 8):
-        raise Invalid("A trace id must have 16 bytes, and a span id 8.")
-    if not any(trace) or not any(span.span_id):
-        raise Invalid("A trace id or a span id cannot be all zeros.")
-    # LangSmith's SDKs fix a root's trace id by giving it a parent that does not exist.
-    has_parent = any(parent) and not ("langsmith.span.kind" in rest and parent == trace[:8])
-    run = RunWrite(
-        id=run_id(trace, span.span_id),
-        posted=True,
-        trace_id=_trace_uuids(trace)[0],
-        parent_id=run_id(trace, parent) if has_parent else None,
-    )
-    for key in rest.keys() & _UUID_ATTRIBUTES.keys():
-        # One that is no UUID stays among the other attributes.
-        with contextlib.suppress(Invalid):
-            if found := as_uuid(rest[key], key):
-                setattr(run, _UUID_ATTRIBUTES[key], found)
-                del rest[key]
-    if run.parent_id == run.id:
-        run.parent_id = None
-    run.parent_is_remote = run.parent_id is not None and _parent_is_remote(span)
-    return run
-
-
-def _parent_is_remote(span: Span) -> bool:
-    if span.flags & spans.KNOWS_IF_PARENT_IS_REMOTE:
-        return bool(span.flags & spans.PARENT_IS_REMOTE)
-    return span.kind in (spans.SERVER, spans.CONSUMER)
-
-
 def _run_type(fields: JsonObject, rest: JsonObject) -> str:
     for key in KINDS:
         if key in rest and (known := _RUN_TYPES.get(as_text(rest[key]).rpartition(".")[2].lower())):
@@ -130,8 +74,9 @@ def _run_type(fields: JsonObject, rest: JsonObject) -> str:
 
 
 def _error(span: Span) -> str | None:
-    """An exception on a span that is marked OK was handled."""
-    if span.status == spans.STATUS_OK:
+    # An exception on a span marked OK was handled. But LangSmith's SDKs mark each span OK as it
+    # starts, and OpenTelemetry does not let them take that back.
+    if span.status == spans.STATUS_OK and "langsmith.span.kind" not in span.attributes:
         return None
     for event in span.events:
         if event.name == "exception":
