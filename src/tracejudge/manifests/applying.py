@@ -60,7 +60,7 @@ async def apply(
         _carry_out(connection, current, drafts, estimates)
         return current
 
-    if not dry_run:
+    if not dry_run and not plan.is_empty:
         plan = await workspace.database.write(save)
     changes = await asyncio.to_thread(lambda: list(changes_in(plan, notices, estimates)))
     others = {"evaluators": len(plan.other_evaluators), "rules": len(plan.other_rules)}
@@ -124,7 +124,7 @@ def _carry_out(
 
 def _save_evaluator(connection: Connection, step: EvaluatorStep, draft: Draft | None) -> Evaluator:
     stored = step.stored
-    if stored and stored.name != step.name:
+    if stored and step.is_renamed:
         evaluators.rename(connection, stored.id, step.name)
     if stored and not step.needs_saving:
         return stored

@@ -45,10 +45,10 @@ def changes_in(
         hint = did_you_mean(name, others) if number < _MOST_SUGGESTIONS else ""
         yield Change("create", kind, name, notes=[hint] if hint else [])
     for label, step in plan.evaluators.items():
-        if step.needs_saving or (step.stored and step.stored.name != step.name):
+        if step.is_change:
             yield _evaluator_change(plan, step, notices.get(label, ()))
     for index, rule_step in plan.rules.items():
-        if not rule_step.stored or rule_step.is_edited or rule_step.backfill_from is not None:
+        if rule_step.is_change:
             yield _rule_change(rule_step, estimates.get(index, 0))
 
 
@@ -58,7 +58,7 @@ def _evaluator_change(plan: Plan, step: EvaluatorStep, notices: Sequence[str]) -
         return Change("create", "evaluator", step.name, None, diff, notices)
     stored = plan.stored.definitions[step.stored.id]
     before, after = _shown(stored, stored), _shown(step.definition, stored)
-    if step.stored.name != step.name:
+    if step.is_renamed:
         before, after = {"name": step.stored.name} | before, {"name": step.name} | after
     notes = list(notices)
     if step.needs_saving:

@@ -1,20 +1,14 @@
 """The file's format. These models check a file, and are the source of its JSON Schema."""
 
-from collections import Counter
-from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
-    Discriminator,
     Field,
-    Tag,
     ValidationInfo,
-    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -23,74 +17,12 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.feedback import check_key
 from tracejudge.domain.judges import JudgeSpec
-from tracejudge.domain.projects import check_name
 from tracejudge.domain.questions import Choice, Combine, Noul, Question, Score
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.state import StateTemplate
-from tracejudge.domain.state.masking import Kind
-
-PLAIN_ROLE = "human"
-"""The role of a state that is written as one text."""
+from tracejudge.manifests.values import Mask, Messages, Moment, Name, Options, Text, short_for
 
 _CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
-
-def _is_name(name: str) -> str:
-    if "\0" in name:
-        raise Invalid("A name cannot hold a NUL character.")
-    return check_name(name)
-
-
-def _as_moment(text: Any) -> datetime:
-    """Pydantic would take 20270115 as seconds since 1970."""
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (TypeError, ValueError, OverflowError):
-        raise Invalid("Write a date as 2027-01-15, or a time as 2027-01-15T09:30:00Z.") from None
-
-
-def _as_options(written: Any) -> Any:
-    if not isinstance(written, list):
-        return written
-    if not all(isinstance(option, str) for option in written):
-        raise Invalid("List bare names, or write `name: description` lines with no dashes.")
-    for option, times in Counter(written).items():
-        if times > 1:
-            raise Invalid(f"The option '{option[:100]}' is given twice.")
-    return dict.fromkeys(written)
-
-
-def _as_messages(written: Any) -> Any:
-    if not isinstance(written, str | list):
-        raise Invalid("A state is text, or a list of `role: text`. Put text in quotes, or after |.")
-    return [{PLAIN_ROLE: written}] if isinstance(written, str) else written
-
-
-def _short_for(key: str, long_form: Any) -> BeforeValidator:
-    """Lets text stand for a mapping that has only `key`."""
-    return BeforeValidator(
-        lambda written: {key: written} if isinstance(written, str) else written,
-        json_schema_input_type=str | long_form,
-    )
-
-
-# An editor's own YAML parser takes `true` and `1.10` for other types, and must not object.
-Text: TypeAlias = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
-Name: TypeAlias = Annotated[Text, AfterValidator(_is_name)]
-Moment: TypeAlias = Annotated[datetime, BeforeValidator(_as_moment, json_schema_input_type=str)]
-Options: TypeAlias = Annotated[
-    dict[Annotated[str, Field(min_length=1)], Text | None],
-    BeforeValidator(_as_options, json_schema_input_type=list[Text | None] | dict[str, Text | None]),
-]
-Message: TypeAlias = Annotated[dict[str, Text], Field(min_length=1, max_length=1)]
-Messages: TypeAlias = Annotated[
-    list[Message], BeforeValidator(_as_messages, json_schema_input_type=str | list[Message])
-]
-Mask: TypeAlias = Annotated[
-    Annotated[bool, Tag("all")] | Annotated[list[Kind], Tag("some")],
-    Discriminator(lambda written: "some" if isinstance(written, list) else "all"),
-]
 
 
 class QuestionEntry(BaseModel):
@@ -154,7 +86,7 @@ class EvaluatorEntry(BaseModel):
     """Picks one of several evaluators with the same name, or one to rename."""
     template: str | None = None
     """A bundled template to start from. The other keys override it."""
-    judge: Annotated[JudgeSpec, _short_for("model", JudgeSpec)] = Field(default_factory=JudgeSpec)
+    judge: Annotated[JudgeSpec, short_for("model", JudgeSpec)] = Field(default_factory=JudgeSpec)
     """A model's name, or an endpoint spelt out. `local` if left out."""
     state_format: Literal["mustache", "f-string"] = "mustache"
     variables: dict[str, str] = {}
@@ -165,7 +97,7 @@ class EvaluatorEntry(BaseModel):
     """Hide email addresses, phone numbers and card numbers from the judge: all, or those listed."""
     questions: dict[
         Annotated[str, AfterValidator(check_key)],
-        Annotated[QuestionEntry, _short_for("instructions", QuestionEntry | None)],
+        Annotated[QuestionEntry, short_for("instructions", QuestionEntry | None)],
     ]
     """By feedback key. `null` drops one of the template's questions."""
 

@@ -1,19 +1,16 @@
 """What the server has, read once for a plan or an export."""
 
-import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from tracejudge.domain import clock
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.rules import Rule
 from tracejudge.rules.editing import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, evaluators, projects, rules, schema
+from tracejudge.store import backfills, datasets, evaluators, projects, rules
 from tracejudge.store.backfills import Backfill
 
 
@@ -49,8 +46,7 @@ def take(connection: Connection, workspace: Workspace) -> Inventory:
     by_rule = defaultdict(list)
     for backfill in backfills.of_rules(connection, [rule.pk for rule in all_rules]):
         by_rule[backfill.rule_pk].append(backfill)
-    datasets = schema.datasets.c
-    dataset_names = dict(connection.execute(sa.select(datasets.id, datasets.name)).all())
+    dataset_names = {dataset.id: dataset.name for dataset in datasets.search(connection)}
     places = {NamedPlace("project", p.name): Place(p.id) for p in projects.search(connection)}
     places |= {NamedPlace("dataset", name): Place(None, id) for id, name in dataset_names.items()}
     definitions = {each.id: workspace.definition_of(each) for each in all_evaluators}
@@ -60,7 +56,4 @@ def take(connection: Connection, workspace: Workspace) -> Inventory:
 def create_place(connection: Connection, place: NamedPlace) -> Place:
     if place.kind == "project":
         return Place(project_id=projects.create(connection, place.name).id)
-    id, now = str(uuid.uuid4()), clock.now()
-    row = {"id": id, "name": place.name, "created_at": now, "modified_at": now}
-    connection.execute(schema.datasets.insert().values(row))
-    return Place(dataset_id=id)
+    return Place(dataset_id=datasets.create(connection, place.name).id)

@@ -26,6 +26,14 @@ class EvaluatorStep:
     needs_saving: bool
     """It is new, or its definition differs from the stored one."""
 
+    @property
+    def is_renamed(self) -> bool:
+        return self.stored is not None and self.stored.name != self.name
+
+    @property
+    def is_change(self) -> bool:
+        return self.needs_saving or self.is_renamed
+
 
 @dataclass(frozen=True)
 class RuleStep:
@@ -40,6 +48,10 @@ class RuleStep:
         entry, rule = self.entry, self.stored
         wanted = entry.display_name, entry.policy, not entry.paused
         return rule is not None and (rule.name, rule.policy, rule.enabled) != wanted
+
+    @property
+    def is_change(self) -> bool:
+        return not self.stored or self.is_edited or self.backfill_from is not None
 
 
 class Plan:
@@ -73,6 +85,12 @@ class Plan:
             if evaluator.id not in named:
                 goes = "evaluators" in pruned and evaluator.id not in used
                 (self.deleted_evaluators if goes else self.other_evaluators).append(evaluator)
+
+    @property
+    def is_empty(self) -> bool:
+        steps: list[EvaluatorStep | RuleStep] = [*self.evaluators.values(), *self.rules.values()]
+        deletions = self.deleted_rules or self.deleted_evaluators
+        return not deletions and not any(step.is_change for step in steps)
 
     @property
     def new_places(self) -> list[NamedPlace]:

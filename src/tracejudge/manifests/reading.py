@@ -4,6 +4,7 @@ No type is guessed from a spelling, so `no`, `1.10` and `007` stay as they were 
 in `entries` convert a value where its field is a number, a date, or true or false.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,17 +15,20 @@ from tracejudge.manifests.problems import BadManifest, Path, Problem
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 20
 # These two count what an alias stands for, each time that it is used.
-MAX_VALUES = 200_000
+MAX_VALUES = 500_000
 MAX_CHARACTERS = 2 * MAX_BYTES
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _HARMLESS_TAGS = {None} | {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq")
 }
+# Pasted from a web page, these look like indentation, or like the space after a colon or a dash.
+_FALSE_SPACE = re.compile(r"(^|:|^-)[\xa0\u202f\u3000]")
 _QUOTE_IT = "Put the text in quotes, or on its own lines after a |."
 _ADVICE = {
     "mapping values are not allowed": f"Check the indentation. If the colon is text: {_QUOTE_IT}",
-    "cannot start any token": f"Indent with spaces, not tabs. If this is text: {_QUOTE_IT}",
+    "cannot start any token": f"Remove any tab or ``` fence. If this is text: {_QUOTE_IT}",
+    "could not find expected ':'": "A key ends with a colon and an ordinary space.",
     "tab character": "Indent with spaces, not tabs.",
     "did not find expected": "Check the indentation, and that quotes and brackets are closed.",
     "unknown escape": "Use single quotes around text that has a backslash.",
@@ -103,6 +107,8 @@ class _Reader:
             raise self._stop(event, f"The file nests more than {MAX_DEPTH} levels deep.")
         if event.tag not in _HARMLESS_TAGS:
             raise self._stop(event, f"Tags are not supported. If the ! is text: {_QUOTE_IT}")
+        if _is_plain(event) and _FALSE_SPACE.search(event.value):
+            raise self._stop(event, "Replace the no-break or wide space here with a plain one.")
         values, characters = self._values, self._characters
         self._count(event, 1, len(getattr(event, "value", "")))
         if isinstance(event, yaml.ScalarEvent):

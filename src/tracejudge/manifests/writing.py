@@ -12,7 +12,10 @@ from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.domain.questions import Choice, Noul, Question
 from tracejudge.domain.rules import Policy
-from tracejudge.manifests.entries import PLAIN_ROLE
+from tracejudge.manifests.values import PLAIN_ROLE
+
+# Unusual spaces and line breaks, and empty lines at the end, survive only between double quotes.
+_FRAGILE = re.compile(r"[\0-\t\v-\x1f\x7f-\xa0\u2028\u2029\u202f\u3000\ufeff]|(^|\n)\n\Z")
 
 
 def evaluator_fields(definition: Definition, headers: Mapping[str, str]) -> JsonObject:
@@ -90,9 +93,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        # Unusual line breaks and trailing empty lines survive only between double quotes.
-        is_fragile = not text.replace("\n", "").isprintable() or re.search(r"(^|\n)\n\Z", text)
-        style = '"' if is_fragile or not text else "|" if "\n" in text else None
+        style = '"' if not text or _FRAGILE.search(text) else "|" if "\n" in text else None
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
     def represent_number(self, number: float) -> yaml.ScalarNode:
