@@ -76,9 +76,10 @@ def test_what_the_sdk_made_can_be_moved_to_an_empty_server(empty, tmp_path):
                 "filter": 'eq(name, "a: b")',
             },
         ):
-            body = {"display_name": "twin", "questions": QUESTIONS} | fields
-            made = source.call("POST", "/runs/rules/decision-models", body)
-        shared = {"display_name": "007", "session_id": here, "evaluator_id": made["evaluator_id"]}
+            made = source.langsmith().evaluators.create_decision_model(
+                display_name="twin", questions=QUESTIONS, extra_body=fields
+            )
+        shared = {"display_name": "007", "session_id": here, "evaluator_id": made.evaluator_id}
         source.call("POST", "/runs/rules", shared)
         text = run(source, "export").stdout
         assert run(source, "apply", "-", "--prune", stdin=text).stdout == "Nothing to change.\n"

@@ -14,19 +14,6 @@ AWKWARD = [
     *("a: b", "a #b", "*a", "&a", "!a", "|", "'", '"', "\\", "退款", "😀", "x" * 130),
     *(" ", "\n", "\n\n", "\r\n", "\t", "\x85", "\u2028", "\ufeff", "\xa0", "\0"),
     *("\u3000", "\u200d"),
-        " ",
-        "\n",
-        "\n\n",
-        "\r\n",
-        "\t",
-        "\x85",
-        "\u2028",
-        "\ufeff",
-        "\xa0",
-        "\u3000",
-        "\u200d",
-        "\0",
-    ),
 ]
 texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=4).map("".join)
 filled = texts.filter(lambda text: text.strip("\ufeff \x1c\x1d\x1e\x1f").strip())
