@@ -118,6 +118,11 @@ def test_a_missing_value_names_the_variable_the_path_and_what_is_there(path, ins
     assert str(raised.value).startswith(f"The variable 'q' has no value at {path}: {instead}")
 
 
+def test_keys_with_dots_beside_nested_ones():
+    subject = Subject(run(inputs={"a": {"b": 1}, "a.b": 2, "a.c": 3}))
+    assert template('{{input.a.b}} {{input."a.b"}} {{input.a.c}}').render(subject) == "1 2 3"
+
+
 def test_a_dotted_path_continues_a_mapped_one():
     assert template("{{o.order.ids.0}}", o="output.raw").render(SUBJECT) == "7"
     with pytest.raises(MissingValue, match=r"'o\.total' has no value at output\.raw\.total"):

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from tracejudge.domain.errors import Invalid, UserError
-from tracejudge.domain.jsontext import Json, dumps, loads
+from tracejudge.domain.jsontext import Json, JsonObject, dumps, loads
 
 Path: TypeAlias = tuple[str, ...]
 
@@ -88,31 +88,31 @@ def unpacked(value: Json) -> Json:
 
 def follow(value: Json, path: Path) -> Json:
     """The value at the end of the path. Null counts as no value."""
-    while path:
-        value = unpacked(value)
-        if isinstance(value, dict):
-            value, path = _into_object(value, path)
-        elif not isinstance(value, list):
-            raise DeadEnd(value, len(path))
-        elif path[0] in EACH:
+    if not path and value is not None:
+        return value
+    value = unpacked(value)
+    if path and isinstance(value, dict):
+        return _into_object(value, path)
+    if path and isinstance(value, list):
+        if path[0] in EACH:
             return _gather(value, path[1:])
-        elif path[0] == "length":
-            value, path = len(value), path[1:]
-        elif (index := _index(path[0])) is not None and -len(value) <= index < len(value):
-            value, path = value[index], path[1:]
-        else:
-            raise DeadEnd(value, len(path))
-    if value is None:
-        raise DeadEnd(value, 0)
-    return value
+        if path[0] == "length":
+            return follow(len(value), path[1:])
+        if (index := _index(path[0])) is not None and -len(value) <= index < len(value):
+            return follow(value[index], path[1:])
+    raise DeadEnd(value, len(path))
 
 
-def _into_object(mapping: dict[str, Json], path: Path) -> tuple[Json, Path]:
-    # OpenTelemetry's keys hold dots, so several steps may spell one key.
-    for length in range(len(path), 0, -1):
+def _into_object(mapping: JsonObject, path: Path) -> Json:
+    """OpenTelemetry's keys hold dots, so several steps may spell one key."""
+    dead_ends = []
+    for length in range(1, len(path) + 1):
         if (key := ".".join(path[:length])) in mapping:
-            return mapping[key], path[length:]
-    raise DeadEnd(mapping, len(path))
+            try:
+                return follow(mapping[key], path[length:])
+            except DeadEnd as dead_end:
+                dead_ends.append(dead_end)
+    raise dead_ends[-1] if dead_ends else DeadEnd(mapping, len(path))
 
 
 def _gather(items: list[Json], path: Path) -> Gathered:

@@ -21,11 +21,7 @@ _SEARCHED_JSON = ("inputs", "outputs", "metadata", "tags")
 
 
 def matches(
-    filter: Filter | None,
-    trace_filter: Filter | None = None,
-    tree_filter: Filter | None = None,
-    *,
-    project_pks: object = None,
+    filter: Filter | None, trace_filter: Filter | None = None, tree_filter: Filter | None = None
 ) -> Condition:
     """The run fits `filter`, its trace's root fits `trace_filter`, and any run `tree_filter`."""
     conditions = [_RunTests(runs).condition(filter)] if filter else []
