@@ -1,7 +1,7 @@
 """Storing a batch: runs merged with what is there, their attachments, feedback and rejections."""
 
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -32,19 +32,23 @@ class _Stored(NamedTuple):
 
 
 def store_batch(connection: Connection, batch: Batch) -> None:
-    writes: dict[str, RunWrite] = {}
+    by_run: dict[str, list[RunWrite]] = {}
     for write in batch.runs:
-        writes[write.id] = merge(writes[write.id], write) if write.id in writes else write
-    for chunk in bulk.chunks(writes.values()):
-        _store_runs(connection, chunk)
+        by_run.setdefault(write.id, []).append(write)
+    for chunk in bulk.chunks(by_run.items()):
+        _store_runs(connection, dict(chunk))
     _store_attachments(connection, batch.attachments)
     feedback.save(connection, batch.feedback)
     rejections.add(connection, batch.rejections)
 
 
-def _store_runs(connection: Connection, incoming: list[RunWrite]) -> None:
-    stored = _load(connection, [write.id for write in incoming])
-    writes = [merge(stored[w.id].write, w) if w.id in stored else w for w in incoming]
+def _store_runs(connection: Connection, incoming: dict[str, list[RunWrite]]) -> None:
+    stored = _load(connection, list(incoming))
+    # One at a time onto what is stored: a post merged with a patch first would take its rank.
+    writes = [
+        reduce(merge, new, stored[id].write) if id in stored else reduce(merge, new)
+        for id, new in incoming.items()
+    ]
     if replaced := [before.row.pk for before in stored.values()]:
         # Deleted and inserted again under the same key, so there is one way to write a run.
         for key in (runs.c.pk, run_payloads.c.run_pk, run_metadata.c.run_pk, run_tags.c.run_pk):
