@@ -50,7 +50,8 @@ def test_an_ingest_key_reads_nothing_and_a_reviewer_changes_only_feedback(server
         "/api/v1/info",
     }
     for method, path in allowed("reviewer"):
-        assert method == "GET" or re.search(r"/(feedback|query|stats)\b", path), (method, path)
+        is_reading = method == "GET" or re.search(r"/(query|stats|datasets/.*/runs)$", path)
+        assert is_reading or "/feedback" in path, (method, path)
 
 
 def test_a_revoked_key_stops_working_at_once(server):

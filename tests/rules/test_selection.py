@@ -135,7 +135,7 @@ def test_rules_at_one_rate_see_the_same_sample(rig):
 
 
 def test_a_state_that_reads_children_waits_for_them(rig):
-    rig.rule(variable_mapping={"text": "children.lookup.output.output"})
+    rig.rule(variable_mapping={"text": "children.lookup.last.output.output"})
     root = rig.run()
     rig.run(parent=root, name="lookup", run_type="tool", outputs={"output": "in stock"})
 

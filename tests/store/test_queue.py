@@ -141,3 +141,16 @@ async def test_a_passing_fault_is_given_up_after_a_day(database, rule):
     last = (await prepared(database, rule)).not_judged(Unavailable("Down."))
 
     assert (last.columns["status"], last.columns["attempts"]) == ("failed", 2)
+
+
+async def test_a_wait_worked_out_before_an_edit_does_not_outlive_it(database, rule):
+    (id,) = await database.write(add_work, rule, 1)
+    held = await prepared(database, rule)
+    await database.write(editing.change, rule, name="edited")
+    far = clock.now() + clock.DAY
+
+    await database.write(results.record, [held.put_back("idle", None, far)])
+    late = queue.Entry(rule, Candidate("thread", 1, rule.project_pk, id), far, "idle")
+    await database.write(queue.enqueue, [late])
+
+    assert len(await claim(database, [rule], 10)) == 2

@@ -11,7 +11,7 @@ from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.projects import MAX_NAME_LENGTH, Project, check_name
 from tracejudge.store import queue
 from tracejudge.store.bulk import AnySelect
-from tracejudge.store.schema import evaluations, projects
+from tracejudge.store.schema import projects, rules
 
 # The lock keeps a project from being deleted while runs are being written into it.
 _PK = sa.select(projects.c.pk).with_for_update(read=True, key_share=True)
@@ -44,7 +44,7 @@ def update(connection: Connection, /, id: str, **fields: Any) -> Project:
     if fields:
         connection.execute(projects.update().where(projects.c.id == id).values(_columns(fields)))
     if "idle_seconds" in fields:
-        queue.reconsider_idle(connection, evaluations.c.project_pk == project.pk)
+        queue.reconsider_idle(connection, rules.c.project_pk == project.pk)
     return get(connection, id)
 
 

@@ -58,17 +58,16 @@ def enqueue(
         return
     # The rules were read in an earlier transaction, and may have been edited or deleted since.
     versions = evaluators.current_version_pks(connection, (e.rule.evaluator.pk for e in entries))
-    alive = sa.select(rules.c.pk).where(rules.c.pk.in_({entry.rule.pk for entry in entries}))
-    rule_pks = set(connection.scalars(alive.with_for_update(read=True, key_share=True)))
+    edited_at = last_edits(connection, {entry.rule.pk for entry in entries})
     now = clock.now()
     rows = [
         (
             rule.pk, versions[rule.evaluator.pk], found.project_pk, storable(found.subject),
-            found.revision, found.trace_id, "queued", cause, fresh, backfill_pk, now, due_at,
-            int(priority),
+            found.revision, found.trace_id, "queued", cause, fresh, backfill_pk, now,
+            due_at if edited_at[rule.pk] == rule.updated_at else now, int(priority),
         )
         for rule, found, due_at, cause in entries
-        if rule.pk in rule_pks
+        if rule.pk in edited_at
     ]  # fmt: skip
     bulk.insert_rows(connection, evaluations, _COLUMNS, rows, skip_existing=True)
     if resumed := [
@@ -78,6 +77,12 @@ def enqueue(
     ]:
         connection.execute(_DROP_EARLIER_REVISIONS, resumed)
     announce(connection, "evaluations")
+
+
+def last_edits(connection: Connection, rule_pks: set[int]) -> dict[int, clock.Micros]:
+    """A wait that was worked out before a rule's last edit may be too long, and is dropped."""
+    query = sa.select(rules.c.pk, rules.c.updated_at).where(rules.c.pk.in_(rule_pks))
+    return dict(connection.execute(query.with_for_update(read=True)).all())
 
 
 def due_work(connection: Connection) -> dict[int, set[Priority]]:
@@ -155,10 +160,12 @@ def requeue(connection: Connection, pks: Sequence[int], priority: Priority) -> N
 
 
 def reconsider_idle(connection: Connection, which: sa.ColumnElement[bool]) -> None:
-    """After a change of idle time. A thread that is still not idle goes back to waiting."""
+    """After a change of these rules' idle time. A thread that is not idle goes back to waiting."""
+    connection.execute(rules.update().where(which).values(updated_at=clock.now()))
     connection.execute(
         evaluations.update()
-        .where(which, evaluations.c.due_at.is_not(None), evaluations.c.token.is_(None))
+        .where(evaluations.c.rule_pk.in_(sa.select(rules.c.pk).where(which)))
+        .where(evaluations.c.due_at.is_not(None), evaluations.c.token.is_(None))
         .where(evaluations.c.cause == "idle")
         .values(due_at=clock.now())
     )

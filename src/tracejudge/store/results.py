@@ -14,7 +14,7 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import dumps
 from tracejudge.domain.rules import Rule, week_start
 from tracejudge.domain.runs import Run
-from tracejudge.store import bulk, changes, evaluators, leases
+from tracejudge.store import bulk, changes, evaluators, leases, queue
 from tracejudge.store import feedback as feedback_store
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, feedback, runs, weekly_spend
@@ -42,12 +42,21 @@ def record(connection: Connection, results: Sequence[Result]) -> None:
         existing.update(connection.scalars(query).all())
     kept = [r for r in results if r.columns and all(run.pk in existing for run in r.runs)]
 
+    _end_outdated_waits(connection, kept)
     leases.settle(connection, evaluations, {r.evaluation.pk: r.columns or {} for r in kept})
     if removed := {lease.pk for lease in held} - {result.evaluation.pk for result in kept}:
         connection.execute(evaluations.delete().where(evaluations.c.pk.in_(removed)))
     _add_spend(connection, kept)
     if answered := [result for result in kept if result.answers]:
         _add_answers(connection, answered)
+
+
+def _end_outdated_waits(connection: Connection, results: list[Result]) -> None:
+    waiting = [(r.rule, r.columns) for r in results if r.columns and r.columns["cause"] == "idle"]
+    edited_at = queue.last_edits(connection, {rule.pk for rule, _ in waiting}) if waiting else {}
+    for rule, columns in waiting:
+        if edited_at.get(rule.pk) != rule.updated_at:
+            columns["due_at"] = clock.now()
 
 
 _FEEDBACK_COLUMNS = (

@@ -82,7 +82,7 @@ def update(connection: Connection, rule: Rule, name: str, policy: Policy, enable
         )
     )
     if policy.idle_seconds != rule.policy.idle_seconds:
-        queue.reconsider_idle(connection, evaluations.c.rule_pk == rule.pk)
+        queue.reconsider_idle(connection, rules.c.pk == rule.pk)
     announce(connection, "evaluations")
     return get(connection, rule.id)
 

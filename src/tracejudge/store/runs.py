@@ -114,9 +114,10 @@ def conditions(connection: Connection, query: RunQuery) -> list[sa.ColumnElement
         where.append(runs.c.start_time <= query.max_start)
     if query.text:
         where.append(filter_sql.matches(filters.parse(f"search({dumps(query.text)})")))
-    is_narrow = query.ids or query.trace_ids or query.thread_id or query.parent_id
-    scanned = None if is_narrow else project_pks
-    return [*where, filter_sql.matches(*query.filters.run_trees, project_pks=scanned)]
+    trees = query.filters.run_trees
+    if not project_pks or query.ids or query.trace_ids or query.thread_id or query.parent_id:
+        return [*where, filter_sql.matches(*trees)]
+    return [*where, filter_sql.matches_in_projects(connection, project_pks, *trees)]
 
 
 def in_time_order(
