@@ -77,7 +77,7 @@ def test_what_the_sdk_made_can_be_moved_to_an_empty_server(empty, tmp_path):
             },
         ):
             made = source.langsmith().evaluators.create_decision_model(
-                display_name="twin", questions=QUESTIONS, extra_body=fields
+                display_name="twin", prompt=[], questions=QUESTIONS, extra_body=fields
             )
         shared = {"display_name": "007", "session_id": here, "evaluator_id": made.evaluator_id}
         source.call("POST", "/runs/rules", shared)
