@@ -46,6 +46,13 @@ def test_rows_may_be_texts_or_mappings_of_any_python_values(jev):
     ]
 
 
+def test_a_table_is_not_mistaken_for_its_column_names_nor_a_gap_for_text(jev):
+    with pytest.raises(tracejudge.UserError, match="list of rows"):
+        tracejudge.judge_rows({"id": [1], "state": ["Hi"]}, NOUL, compatible(jev))
+    results = tracejudge.judge_rows([{"state": float("nan")}], NOUL, compatible(jev))
+    assert list(results) == [{"id": 1, "error": "Row 1 has no `state`."}]
+
+
 def test_rows_keep_their_order_and_are_read_only_a_little_ahead(jev):
     jev.script(status(429, retry_after_ms=200))
     numbers = itertools.count()
@@ -85,6 +92,7 @@ def test_rows_before_an_unreadable_part_are_still_answered(jev, tmp_path):
     ("questions", "names"),
     [
         (NOUL, ["answer"]),
+        (NOUL | {"type": "Noul"}, ["answer"]),
         ({"type": NOUL, "questions": NOUL}, ["type", "questions"]),
         ({"model": "jev-latest", "state": "x", "questions": {"q": NOUL}}, ["q"]),
     ],

@@ -8,6 +8,7 @@ import asyncio
 import atexit
 import json
 import logging
+import math
 import os
 import threading
 from collections import deque
@@ -16,7 +17,7 @@ from concurrent.futures import Future
 from typing import Any, TypeAlias, TypeVar
 
 from tracejudge.domain import jsontext
-from tracejudge.domain.errors import UserError
+from tracejudge.domain.errors import Invalid, UserError
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.questions import Content, Questions
@@ -59,6 +60,8 @@ def judge_rows(
     """
     if isinstance(rows, str | os.PathLike):
         read = rows_in(rows)
+    elif isinstance(rows, Mapping) or hasattr(rows, "columns"):  # these iterate over their keys
+        raise Invalid('Pass a list of rows; for a data frame, `frame.to_dict("records")`.')
     else:
         read = (_python_row(row, position) for position, row in enumerate(rows, 1))
     return _in_order(read, *_ready(questions, model))
@@ -74,14 +77,19 @@ def _ready(questions: Mapping[str, Any] | File, model: str | JudgeSpec) -> tuple
     if isinstance(questions, Mapping):
         asked = wire.read_questions(_as_json(dict(questions)))
     else:
-        asked = wire.read_questions(jsontext.loads(read_text(questions)))
+        text = read_text(questions)
+        try:
+            asked = wire.read_questions(jsontext.loads(text))
+        except Invalid as error:
+            raise Invalid(f"{os.fspath(questions)}: {error}") from None
     spec = JudgeSpec(model=model) if isinstance(model, str) else model
     return _workers.submit(_workers.prepared(spec, asked)).result(), asked
 
 
 def _python_row(row: Mapping[str, Any] | str, position: int) -> Row | BadRow:
     fields = dict(row) if isinstance(row, Mapping) else {"state": row}
-    fields["state"] = _as_json(fields.get("state"))
+    state = fields.get("state")
+    fields["state"] = None if isinstance(state, float) and math.isnan(state) else _as_json(state)
     return row_from(fields, position, f"Row {position}")
 
 

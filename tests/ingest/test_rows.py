@@ -31,7 +31,8 @@ def read(tmp_path):
         f'"state"\t"id"\tnote\r{QUOTED}\t007\t\r我的包裹\tb\tx\r',
         f"Export, by state\n\n id , state ,\n007, {QUOTED},\n\nid,state,\n b , 我的包裹 ,\n",
         f"sep=|\nid|state\n007|{QUOTED}\nb|我的包裹\n",
-        "\ufeff\n" + "\r\n\r\n".join(json.dumps({"Id": r.id, "STATE": r.state}) for r in EXPECTED),
+        "\ufeff# Exported\n"
+        + "\r\n\r\n".join(json.dumps({"Id": r.id, "STATE": r.state}) for r in EXPECTED),
     ],
     ids=["plain", "excel", "tabs", "title and padding", "sep line", "json lines"],
 )

@@ -83,3 +83,18 @@ async def test_a_server_without_log_probabilities_is_told_apart(body, error, wor
             with pytest.raises(error, match=words):
                 await (await judges.get(spec)).judge(STATE, QUESTIONS)
     assert "authorization" not in server.requests[0].headers
+
+
+async def test_a_prompt_that_may_have_been_cut_to_fit_is_read_again_in_windows():
+    def completion(prompt_tokens):
+        top = [{"token": "A", "logprob": -1}, {"token": "B", "logprob": -1}]
+        choice = {"logprobs": {"content": [{"top_logprobs": top}]}}
+        return Scripted(200, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}})
+
+    with LoopbackJev() as server:
+        server.script(completion(4_096))
+        server.outage = completion(2_500)
+        spec = PRESETS["ollama-semif"].model_copy(update={"base_url": server.url})
+        async with judges_at(server) as judges:
+            verdict = await (await judges.get(spec)).judge("12345 " * 1_000, QUESTIONS)
+    assert verdict.results["topic"].notes["windows"] > 1

@@ -10,6 +10,7 @@ from tests.judges.llama_server import MODEL
 from tracejudge.domain.questions import Choice, Noul
 from tracejudge.judges.protocol import Refused
 from tracejudge.judges.semif import prompt
+from tracejudge.judges.semif.judge import SemifJudge
 from tracejudge.judges.semif.settings import SemifSettings
 
 needs.module("transformers", "semif")
@@ -166,3 +167,9 @@ def test_a_state_cannot_end_its_turn(smollm):
     task = json.loads(prompt.messages(state, question["q"])[1]["content"])
     assert task["evidence"] == state
     assert task["options"][1] == {"letter": "B", "description": "b: Bee"}
+
+
+def test_it_knows_offline_whether_its_model_is_here(smollm, tmp_path):
+    names = [MODEL, str(tmp_path), str(tmp_path / "missing"), "nobody/not-downloaded"]
+    here = [SemifJudge(SemifSettings(model=name)).is_downloaded() for name in names]
+    assert here == [True, True, False, False]

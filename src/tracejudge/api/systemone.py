@@ -4,6 +4,7 @@ import asyncio
 import math
 import uuid
 from collections.abc import Mapping
+from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, ValidationError
@@ -22,6 +23,7 @@ from tracejudge.judges.fields import is_empty, without_media
 from tracejudge.judges.protocol import (
     Crashed,
     Denied,
+    Judge,
     JudgeInfo,
     NotReady,
     RateLimited,
@@ -59,7 +61,7 @@ class _Asked(BaseModel):
 
 def router(judges: Judges) -> APIRouter:
     routes = APIRouter(tags=["System One"])
-    waiting: dict[object, int] = {}
+    waiting: WeakKeyDictionary[Judge, int] = WeakKeyDictionary()
 
     def spec_for(model: str) -> JudgeSpec:
         return JudgeSpec(model=judges.settings.served_default if model == SDK_DEFAULT else model)

@@ -19,6 +19,7 @@ LONGEST_ROW = 32 * 2**20
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # lines: a title or a note may stand above it
+_NO_ROW = re.compile(r"\s*($|#|//|```)")
 _STARTS_JSON = re.compile(r"\s*(\{|\[\s*(\{|$))")
 
 
@@ -96,7 +97,7 @@ def _lines(file: TextIO) -> Iterator[str]:
 
 
 def _json_rows(lines: Iterable[str]) -> Iterator[Row | BadRow]:
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    filled = ((number, line) for number, line in enumerate(lines, 1) if not _NO_ROW.match(line))
     for position, (number, line) in enumerate(filled, 1):
         try:
             fields = values.parse(line.encode())

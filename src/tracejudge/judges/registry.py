@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeAlias
+from weakref import WeakValueDictionary
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
@@ -50,18 +51,19 @@ class Judges:
             "local": LocalJudge(local),
             "semif": self._semif,
         }
-        self._judges: dict[str | remote.Endpoint, Judge] = {}
+        # Weak, so that specs which nobody uses any more do not pile up.
+        self._judges: WeakValueDictionary[str | remote.Endpoint, Judge] = WeakValueDictionary()
 
     async def get(self, spec: JudgeSpec) -> Judge:
         """The same object for as long as `spec` means the same thing. Raises Invalid."""
         target = await self._resolve(spec)
-        if target not in self._judges:
+        if (judge := self._judges.get(target)) is None:
             if isinstance(target, str):
-                judge: Judge = self._models[target]
+                judge = self._models[target]
             else:
                 judge = RemoteJudge(target, self._client, self._secrets)
-            self._judges[target] = Remembering(judge, self._cache)
-        return self._judges[target]
+            judge = self._judges[target] = Remembering(judge, self._cache)
+        return judge
 
     async def catalogue(self) -> list[JudgeInfo]:
         """Every judge that can be chosen by name, whether or not it has its key or model yet."""

@@ -25,13 +25,20 @@ def read_questions(value: Json) -> Questions:
     elif isinstance(inner := value.get("questions"), Mapping) and not _is_question(inner):
         value = inner  # a whole request
     try:
-        return _QUESTIONS.validate_python(value)
+        return _QUESTIONS.validate_python({name: _tidied(q) for name, q in value.items()})
     except ValidationError as error:
         fault = error.errors()[0]
         name, *place = fault["loc"]
         if fault["type"].startswith("union_tag"):
             raise Invalid(f"Question '{name}': its type must be noul, choice or score.") from None
         raise Invalid(f"Question '{name}': {describe([{**fault, 'loc': place[1:2]}])}") from None
+
+
+def _tidied(question: Json) -> Json:
+    match question:
+        case {"type": str(kind)}:
+            return {**question, "type": kind.strip().lower()}
+    return question
 
 
 def _is_question(value: Mapping[str, Json]) -> bool:

@@ -1,7 +1,7 @@
 """From what a user wrote to everything that a call needs."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 from urllib.parse import urlsplit
 
@@ -26,7 +26,7 @@ HOSTED_SEMIF_NOTICE = (
 )
 OPENAI_NOTICE = "OpenAI Decisions is in beta, and may refuse to answer a question."
 
-_JEV_MODEL = re.compile(r"(~?typesafe/)?jev-[\w.-]+")
+_JEV_MODEL = re.compile(r"(~?typesafe/)?jev-[\w.-]{1,50}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding"}
 
@@ -80,7 +80,7 @@ class Endpoint:
     info: JudgeInfo
     url: str
     model: str
-    headers: tuple[tuple[str, str], ...]
+    headers: tuple[tuple[str, str], ...] = field(repr=False)
     timeout_seconds: float
 
 

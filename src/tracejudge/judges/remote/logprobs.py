@@ -7,7 +7,7 @@ from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.questions import Content, Question, Questions
 from tracejudge.judges.protocol import Refused
 from tracejudge.judges.remote import replies
-from tracejudge.judges.remote.connection import Connection
+from tracejudge.judges.remote.connection import Connection, TooLong
 from tracejudge.judges.semif import prompt
 
 TOP = 20  # the most that vLLM and Ollama return
@@ -32,9 +32,12 @@ async def ask(connection: Connection, state: Content, questions: Questions, fres
     for name, question in questions.items():
         request = {"model": endpoint.model, "messages": prompt.messages(state, question)}
         reply = await connection.post(request | _ONE_TOKEN, fresh=fresh)
+        read = replies.tokens_used(reply, "prompt_tokens")
+        if read >= endpoint.service.context_tokens - 1:  # Ollama cuts a prompt to fit, unasked
+            raise TooLong(f"The prompt filled the context of {endpoint.info.name}.")
         model = replies.model_named(reply, endpoint)
         results[name] = read_letters(question, _top_tokens(reply, connection), model)
-        tokens += replies.tokens_used(reply, "prompt_tokens")
+        tokens += read
     return Verdict(results, tokens)
 
 

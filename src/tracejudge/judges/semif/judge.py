@@ -32,10 +32,13 @@ class SemifJudge:
         model = self.settings.model
         if Path(model).is_dir():
             return True
-        return any(
-            isinstance(try_to_load_from_cache(model, name), str)
-            for name in ("model.safetensors", "model.safetensors.index.json")
-        )
+        try:
+            return any(
+                isinstance(try_to_load_from_cache(model, name), str)
+                for name in ("model.safetensors", "model.safetensors.index.json")
+            )
+        except ValueError:  # no model's name, such as a folder that is missing
+            return False
 
     async def prepare(self) -> None:
         """Download and load the model now, with progress bars on standard error."""
