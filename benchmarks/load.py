@@ -18,6 +18,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
+from tracejudge.api.ingest import SDK_SETTINGS
+
 SPANS_PER_TRACE = 5
 SPANS_PER_REQUEST = 200
 TURNS_PER_THREAD = 4
@@ -126,6 +128,8 @@ def multipart_requests(traces: int, project: str = "load", seed: int = 0) -> lis
     with _Recorder() as recorder:
         threading.Thread(target=recorder.serve_forever, daemon=True).start()
         client = langsmith.Client(api_url=f"http://127.0.0.1:{recorder.server_port}", api_key="-")
+        while client.compressed_traces is None:  # until it has read /info
+            time.sleep(0.01)
         with langsmith.tracing_context(enabled=True, client=client, project_name=project):
             for number, turn in enumerate(turns(traces, seed), start=1):
                 _trace(turn)
@@ -168,7 +172,7 @@ class _Recorder(ThreadingHTTPServer):
 
 class _RecordingHandler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        self._reply({"version": "0.18.0", "instance_flags": {"zstd_compression_enabled": True}})
+        self._reply(SDK_SETTINGS)
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))

@@ -64,7 +64,7 @@ REQUESTS = {
         ],
     },
     "Bedrock": {
-        "system": [{"text": "Be brief."}],
+        "system": [{"text": "Be brief."}, {"cachePoint": {"type": "default"}}],
         "messages": [
             {"role": "user", "content": [{"text": "Weather?"}]},
             {

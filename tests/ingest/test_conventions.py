@@ -185,3 +185,15 @@ def test_names_tags_and_parameters():
     assert (run.name, run.run_type, run.tags) == ("weather", "tool", ["a", "b"])
     assert run.extra["invocation_params"] == {"top_p": 0.5, "seed": 1}
     assert run_of({"tag.tags": ["a,b"]}).tags == ["a,b"]
+
+
+def test_what_a_second_convention_says_is_kept():
+    run = run_of(
+        {"input.value": "a", "traceloop.entity.input": '"b"', "gen_ai.prompt": "c"}
+        | {"gen_ai.input.messages": json.dumps(CHAT)},
+        [("gen_ai.user.message", {"content": "d"})],
+    )
+    assert run.inputs == {"input": "a", "messages": CHAT}
+    kept = run.extra["attributes"]
+    assert (kept["input_json"], kept["gen_ai.prompt"]) == ('"b"', "c")
+    assert said(kept["input_messages"]) == [("user", "d")]

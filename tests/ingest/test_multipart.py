@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from urllib3 import encode_multipart_formdata
 
 from tests.ingest.wire import MULTIPART, multipart, new_id, storable
-from tracejudge.domain.errors import Invalid
+from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.domain.runs import Attachment
 from tracejudge.ingest.multipart import parts, read_multipart
 
@@ -104,3 +104,8 @@ def test_parts_reads_what_another_library_writes(files):
     assert [(part.name, part.content, part.content_type) for part in found] == [
         (name, content, "text/plain") for name, _, content in files
     ]
+
+
+def test_too_many_parts_are_refused():
+    with pytest.raises(TooLarge, match="200,000 parts"):
+        read_multipart(b"--BOUNDARY\r\n\r\n" * 200_001 + b"--BOUNDARY--", MULTIPART)

@@ -32,6 +32,24 @@ MOST_WAITING_BYTES = 64 * MIB
 """With this much accepted and not yet stored, senders are told to come back."""
 _PARSE_INLINE_BELOW = MIB
 
+SDK_SETTINGS = {
+    "version": "0.18.0",  # of the LangSmith API, which the SDKs compare with their own
+    "batch_ingest_config": {
+        "use_multipart_endpoint": True,
+        # A post and a patch for 200 runs, so that a busy sender makes fewer commits.
+        "size_limit": 400,
+        "size_limit_bytes": 20 * MIB,
+        "scale_up_qsize_trigger": 1000,
+        "scale_up_nthreads_limit": 16,
+        "scale_down_nempty_trigger": 4,
+    },
+    "instance_flags": {
+        "zstd_compression_enabled": True,
+        "gzip_body_enabled": True,
+        "dataset_examples_multipart_enabled": True,
+    },
+}
+
 
 class Intake:
     def __init__(self) -> None:
@@ -63,25 +81,7 @@ def _accepted(batch: Batch) -> Response:
 @router.get("/api/v1/info", dependencies=ANY_KEY)
 async def info() -> Response:
     """What the LangSmith SDKs ask before they send anything."""
-    return reply(
-        {
-            "version": "0.18.0",  # of the LangSmith API, which the SDKs compare with their own
-            "tracejudge_version": version("tracejudge"),
-            "batch_ingest_config": {
-                "use_multipart_endpoint": True,
-                "size_limit": 100,
-                "size_limit_bytes": 20 * MIB,
-                "scale_up_qsize_trigger": 1000,
-                "scale_up_nthreads_limit": 16,
-                "scale_down_nempty_trigger": 4,
-            },
-            "instance_flags": {
-                "zstd_compression_enabled": True,
-                "gzip_body_enabled": True,
-                "dataset_examples_multipart_enabled": True,
-            },
-        }
-    )
+    return reply(SDK_SETTINGS | {"tracejudge_version": version("tracejudge")})
 
 
 @router.post("/api/v1/runs/multipart", dependencies=SENDERS)

@@ -5,6 +5,7 @@ import re
 from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
+from tracejudge.domain.messages.parts import listed
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.ingest import values
 from tracejudge.ingest.values import as_name, as_object, as_tags, as_time, as_uuid
@@ -22,8 +23,9 @@ def read_batch(body: bytes) -> Batch:
         raise Invalid('A batch must be an object such as {"post": [...], "patch": [...]}.')
     batch = Batch()
     for verb in ("post", "patch"):
-        records = request.get(verb) or []
-        for position, record in enumerate(records if type(records) is list else [records]):
+        records = listed(request.get(verb) or None)
+        values.check_count(len(records), "runs")
+        for position, record in enumerate(records):
             try:
                 _add(batch, record, is_patch=verb == "patch")
             except Invalid as error:

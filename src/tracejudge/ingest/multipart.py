@@ -20,7 +20,7 @@ from tracejudge.domain.runs import RunWrite
 from tracejudge.ingest import values
 from tracejudge.ingest.feedback import read_feedback
 from tracejudge.ingest.langsmith import UNKNOWN_CONTENT, attachment, read_run, run_object
-from tracejudge.ingest.values import MAX_NAME_LENGTH
+from tracejudge.ingest.values import MAX_NAME_LENGTH, as_name
 
 _find_boundary = re.compile(r'boundary="?([^";]+)', re.IGNORECASE).search
 # The name is read to the end of the line, because the SDKs do not escape quotes in it.
@@ -56,7 +56,8 @@ def parts(body: bytes, content_type: str) -> Iterator[Part]:
     if not boundary:
         raise Invalid("The Content-Type must be multipart/form-data, with a boundary.")
     delimiter = b"--" + boundary[1].strip().encode(errors="replace")
-    pieces = body.split(b"\r\n" + delimiter)
+    pieces = body.split(b"\r\n" + delimiter, values.MAX_RECORDS + 1)
+    values.check_count(len(pieces) - 1, "parts")
     if body.startswith(delimiter):
         pieces[0] = pieces[0][len(delimiter) :]
     else:
@@ -95,7 +96,7 @@ def read_multipart(body: bytes, content_type: str) -> Batch:
             else:
                 raise Invalid("A part must be a post, a patch, an attachment or feedback.")
         except Invalid as error:
-            batch.rejections.append(Rejection(part.name[:MAX_NAME_LENGTH], str(error)))
+            batch.rejections.append(Rejection(as_name(part.name) or "unnamed part", str(error)))
 
     # Half the parts repeat another, such as the `extra` that is sent with every post and patch.
     parse_field = functools.cache(_parse_field)

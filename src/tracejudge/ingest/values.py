@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 from tracejudge.domain import clock, jsontext
 from tracejudge.domain.clock import Micros
-from tracejudge.domain.errors import Invalid
+from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 
+MAX_RECORDS = 200_000
 MAX_DEPTH = 100
 MAX_NAME_LENGTH = 500
 """Of anything that is indexed: PostgreSQL refuses an index entry of over 2,700 bytes."""
@@ -115,6 +116,11 @@ def as_tags(value: Json) -> list[str] | None:
         return None
     tags = value if type(value) is list else [value]
     return list(dict.fromkeys(filter(None, map(as_name, tags)))) if tags else []
+
+
+def check_count(count: int, what: str) -> None:
+    if count > MAX_RECORDS:
+        raise TooLarge(f"A request can hold {MAX_RECORDS:,} {what} at most. Send smaller batches.")
 
 
 def shown(value: Json) -> str:

@@ -59,9 +59,9 @@ def from_content(role: str, content: Json) -> list[Message]:
     for part in listed(content):
         kind = _kind(part)
         if kind in CALLS:
-            calls.append(tool_call(part if "type" in part else part[kind]))
+            calls.append(tool_call(_body(part, kind)))
         elif kind in RESULTS:
-            messages.append(_result(part if "type" in part else part[kind]))
+            messages.append(_result(_body(part, kind)))
         elif text := _part_text(part):
             texts.append(text)
     if texts or calls or not messages:
@@ -100,11 +100,11 @@ def _part_text(part: Json) -> str:
     kind = _kind(part)
     if kind in _TEXTS:
         return first_string(part, "text", "content", "refusal")
-    if kind in THOUGHTS or part is None:
+    if kind in THOUGHTS or kind == "cachePoint" or part is None:
         return ""
     if kind not in _MEDIA:
         return as_text(part)
-    file = part[kind] if type(part.get(kind)) is dict else part
+    file = _body(part, kind)
     medium = first_string(file, "modality", "mime_type", "mimeType", "media_type", "mediaType")
     medium = medium.partition("/")[0]
     return f"[{medium if medium in ('image', 'audio', 'video') else _MEDIA[kind]}]"
@@ -120,6 +120,12 @@ def _kind(part: Json) -> str:
         return "thinking"
     fields = [key for key, value in part.items() if value is not None and key not in _ASIDES]
     return fields[0] if len(fields) == 1 and _can_hold(fields[0], part[fields[0]]) else ""
+
+
+def _body(part: JsonObject, kind: str) -> JsonObject:
+    """Some libraries put a part's fields under the name of its kind."""
+    inner = part.get(kind)
+    return inner if type(inner) is dict else part
 
 
 def _can_hold(kind: str, value: Json) -> bool:

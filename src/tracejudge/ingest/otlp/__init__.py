@@ -7,6 +7,7 @@ from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.ingest.otlp import json_encoding
 from tracejudge.ingest.otlp.attributes import Layout
 from tracejudge.ingest.otlp.runs import add_span
+from tracejudge.ingest.values import check_count
 
 MAX_REPEATED_BYTES = 64 << 20
 
@@ -16,7 +17,8 @@ def read_otlp(body: bytes, content_type: str, project: str | None) -> Batch:
     batch = Batch()
     layouts: dict[tuple[str, ...], Layout] = {}
     repeated = 0
-    for span in _encoding(content_type).spans(body):
+    for count, span in enumerate(_encoding(content_type).spans(body), start=1):
+        check_count(count, "spans")
         if isinstance(span, Rejection):
             batch.rejections.append(span)
             continue

@@ -29,7 +29,7 @@ _OUTPUT = Side("assistant", "output", "output_json", "output_mime_type", "output
 def inputs_and_outputs(
     span: Span, fields: JsonObject, run_type: str
 ) -> tuple[JsonObject, JsonObject]:
-    """Messages that these would leave out or overwrite are put back among the attributes."""
+    """What these would leave out or overwrite is put back among the span's attributes."""
     rest = span.attributes
     asked, answered = asked_and_answered(span, fields)
     if "output_tool_calls" in fields:
@@ -48,9 +48,11 @@ def inputs_and_outputs(
 def _read(
     side: Side, fields: JsonObject, rest: JsonObject, items: list[Json], run_type: str
 ) -> JsonObject:
-    value = _value(side, fields)
+    value = _value(side, fields, rest)
     content = value if type(value) is dict else {} if value is None else {side.value: value}
     if whole := fields.get(side.messages):
+        if items:
+            rest[side.messages] = items
         items = listed(decoded(whole))
     messages: list[Message] = []
     for item in items:
@@ -73,9 +75,11 @@ def _read(
     return content | {"messages": messages}
 
 
-def _value(side: Side, fields: JsonObject) -> Json:
+def _value(side: Side, fields: JsonObject, rest: JsonObject) -> Json:
     if side.value in fields:
         value, mime_type = fields[side.value], fields.get(side.mime_type)
+        if side.json in fields:
+            rest[side.json] = fields[side.json]
     elif side.json in fields:
         value, mime_type = fields[side.json], "application/json"
     else:

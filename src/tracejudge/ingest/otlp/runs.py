@@ -30,10 +30,11 @@ def add_span(
     batch: Batch, span: Span, project: str | None, layouts: dict[tuple[str, ...], Layout]
 ) -> None:
     """`layouts` is a cache for the spans of one request."""
+    rest, resource = span.attributes, span.source.resource
     for event in span.events:
         if event.name in _ATTRIBUTE_EVENTS:
-            span.attributes = event.attributes | span.attributes
-    rest, resource = span.attributes, span.source.resource
+            for key, value in event.attributes.items():
+                rest.setdefault(key, value)
     keys = tuple(rest)
     layout = layouts.get(keys) or layouts.setdefault(keys, Layout(keys))
     fields = layout.take_fields(rest)
