@@ -127,7 +127,7 @@ def test_media_is_a_word_in_the_messages_and_is_kept_in_extra():
     messages = [{"role": "user", "parts": [{"type": "uri", "modality": "image", "uri": "a.png"}]}]
     run = run_of({"gen_ai.input.messages": json.dumps(messages)})
     assert said(run.inputs["messages"]) == [("user", "[image]")]
-    assert run.extra["attributes"]["input_messages"] == messages
+    assert run.extra["attributes"]["input.messages"] == messages
 
 
 @pytest.mark.parametrize(
@@ -195,5 +195,5 @@ def test_what_a_second_convention_says_is_kept():
     )
     assert run.inputs == {"input": "a", "messages": CHAT}
     kept = run.extra["attributes"]
-    assert (kept["input_json"], kept["gen_ai.prompt"]) == ('"b"', "c")
-    assert said(kept["input_messages"]) == [("user", "d")]
+    assert (kept["input.json"], kept["gen_ai.prompt"]) == ('"b"', "c")
+    assert said(kept["input.messages"]) == [("user", "d")]

@@ -52,13 +52,13 @@ def _read(
     content = value if type(value) is dict else {} if value is None else {side.value: value}
     if whole := fields.get(side.messages):
         if items:
-            rest[side.messages] = items
+            rest[f"{side.value}.messages"] = items
         items = listed(decoded(whole))
     messages: list[Message] = []
     for item in items:
         messages += convert(expanded(item, is_verbatim=side is _OUTPUT), side.role)
         if type(item) is dict and has_left_out_parts(content_of(item)):
-            rest[side.messages] = items
+            rest[f"{side.value}.messages"] = items
 
     if not messages and value and run_type == "llm":
         messages = _implied_messages(side, value)
@@ -66,12 +66,12 @@ def _read(
         messages = messages_in(value)
     if not messages:
         if items:
-            rest[side.messages] = items
+            rest[f"{side.value}.messages"] = items
         return content
     if value is None or value == messages:
         return {"messages": messages}
     if content.get("messages", messages) != messages:
-        rest[side.messages] = content["messages"]
+        rest[f"{side.value}.messages"] = content["messages"]
     return content | {"messages": messages}
 
 
@@ -79,7 +79,7 @@ def _value(side: Side, fields: JsonObject, rest: JsonObject) -> Json:
     if side.value in fields:
         value, mime_type = fields[side.value], fields.get(side.mime_type)
         if side.json in fields:
-            rest[side.json] = fields[side.json]
+            rest[f"{side.value}.json"] = fields[side.json]
     elif side.json in fields:
         value, mime_type = fields[side.json], "application/json"
     else:
