@@ -47,7 +47,7 @@ class Keys:
         self._by_digest = Snapshot(database, _load, "keys")
 
     async def identify(self, token: str) -> Key | None:
-        return (await self._by_digest.get()).get(_digest(token))
+        return (await self._by_digest.get()).get(digest(token))
 
     async def all(self) -> list[Key]:
         return list((await self._by_digest.get()).values())
@@ -68,11 +68,11 @@ class Keys:
     async def _put(self, id: str, token: str, name: str, role: Role) -> None:
         hint = token[-4:] if len(token) >= 20 else ""
         await self._database.write(
-            access.put_key, id, _digest(token), name=name, role=role.value, hint=hint
+            access.put_key, id, digest(token), name=name, role=role.value, hint=hint
         )
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 

@@ -10,13 +10,6 @@ from starlette.requests import ClientDisconnect
 from tracejudge.domain import errors
 from tracejudge.domain.validation import describe
 
-_STATUSES: dict[type[Exception], int] = {
-    errors.NotFound: 404,
-    errors.Conflict: 409,
-    errors.TooLarge: 413,
-    errors.Overloaded: 503,
-}
-
 
 def install(app: FastAPI) -> None:
     for kind in (errors.UserError, RequestValidationError, ValidationError, ClientDisconnect):
@@ -25,7 +18,7 @@ def install(app: FastAPI) -> None:
 
 
 async def _reply(request: Request, error: Exception) -> JSONResponse:
-    status, detail = _STATUSES.get(type(error), 422), str(error)
+    status, detail = errors.http_status(error), str(error)
     if isinstance(error, RequestValidationError | ValidationError):
         detail = describe(error.errors())
     elif isinstance(error, HTTPException):

@@ -20,6 +20,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.rules import engine
 from tracejudge.rules.workspace import Workspace
 from tracejudge.settings import Settings
+from tracejudge.web.app import in_front_of
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ async def _serve(settings: Settings, listener: socket.socket, companion: Compani
         elif not await workspace.keys.all():
             new_key = await workspace.keys.create("first key", Role.ADMIN)
         config = uvicorn.Config(
-            create_app(workspace),
+            in_front_of(create_app(workspace), workspace),
             lifespan="off",
             ws="none",
             log_config=None,

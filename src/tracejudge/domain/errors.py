@@ -23,3 +23,8 @@ class Conflict(UserError):
 
 class Overloaded(UserError):
     """The request was not carried out, and may succeed if it is sent again shortly."""
+
+
+def http_status(error: Exception) -> int:
+    statuses = {NotFound: 404, Conflict: 409, TooLarge: 413, Overloaded: 503}
+    return next((status for kind, status in statuses.items() if type(error) is kind), 422)

@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from tracejudge.access.keys import Keys
 from tracejudge.access.secrets import Secrets
+from tracejudge.access.sign_ins import SignIns
 from tracejudge.access.vault import Vault, key_from_file
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid
@@ -35,6 +36,7 @@ class Workspace:
             key.get_secret_value() if key else key_from_file(folder / "encryption.key")
         )
         self.keys = Keys(self.database)
+        self.sign_ins = SignIns(self.database, self.keys)
         self.secrets = Secrets(self.database, self.vault)
         self.endpoints = Snapshot(self.database, self._load_endpoints, "judges")
         self.judges = Judges(self._secret_for, self.endpoints.get)

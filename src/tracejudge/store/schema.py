@@ -395,6 +395,15 @@ api_keys = numbered_table(
     sa.Column("revoked_at", Int),
 )
 
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    required("kind", Text),
+    required("key_pk", Int),
+    required("expires_at", Int),
+)
+
 secrets = sa.Table(
     "secrets",
     metadata,

@@ -322,6 +322,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="secrets_pkey"),
     )
     op.create_table(
+        "sign_ins",
+        sa.Column("digest", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("key_pk", INT, nullable=False),
+        sa.Column("expires_at", INT, nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="sign_ins_pkey"),
+    )
+    op.create_table(
         "timers",
         sa.Column("pk", INT, nullable=False),
         sa.Column("kind", TEXT, nullable=False),

@@ -1,0 +1,77 @@
+// POST forms are sent in the background, so an error never clears what was typed.
+
+import { create, debounce, on, toast } from "./dom.js";
+import { Refusal, load, request } from "./http.js";
+
+export function clearErrors(form) {
+  form.querySelectorAll(".field-error, .form-error").forEach((note) => note.remove());
+  for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+}
+
+/** Each message goes to the element with that `data-field` or `name`; any other to the top. */
+export function showErrors(form, { message, fields }, { focus = true } = {}) {
+  clearErrors(form);
+  const entries = Object.entries(fields);
+  const placed = entries.filter(([name, text]) => showAtField(form, name, text));
+  if (placed.length < Math.max(entries.length, 1)) {
+    if (!form.matches(".stack")) return toast(message, "bad");
+    form.prepend(create("div", { className: "notice bad form-error", role: "alert" }, message));
+  }
+  if (!focus) return;
+  form.querySelector(".form-error, .field-error").scrollIntoView({ block: "nearest" });
+  form.querySelector("[aria-invalid]")?.focus();
+}
+
+function showAtField(form, name, text) {
+  const quoted = CSS.escape(name);
+  const control =
+    form.querySelector(`[data-field="${quoted}"]`) ??
+    form.querySelector(`[name="${quoted}"]:not([type=hidden])`);
+  if (!control) return false;
+  control.ariaInvalid = "true";
+  control.closest("details")?.setAttribute("open", "");
+  const note = create("p", { className: "field-error", role: "alert" }, text);
+  const field = control.closest(".field");
+  if (field) field.append(note);
+  else control.after(note);
+  return true;
+}
+
+const sending = new WeakSet();
+
+async function send(form, button) {
+  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  const target = document.querySelector(button?.dataset.target ?? form.dataset.target ?? ":not(*)");
+  const options = { form: new FormData(form, button) };
+  sending.add(form);
+  if (button) button.ariaBusy = "true";
+  try {
+    await (target ? load(target, url, options) : request(url, options));
+    clearErrors(form);
+    form.dispatchEvent(new Event("sent", { bubbles: true }));
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    showErrors(form, error);
+  } finally {
+    sending.delete(form);
+    if (button) button.ariaBusy = null;
+  }
+}
+
+on("submit", "form[method=post]:not([data-manual])", (form, event) => {
+  event.preventDefault();
+  if (!sending.has(form)) send(form, event.submitter);
+});
+
+on("change", "[data-autosubmit]", (control) => control.form.requestSubmit());
+
+// A GET form with data-live="#id" refreshes that part of the page as it is typed in.
+const refresh = debounce(async (form) => {
+  const url = `${location.pathname}?${new URLSearchParams(new FormData(form))}`;
+  try {
+    if (await load(document.querySelector(form.dataset.live), url)) history.replaceState(null, "", url);
+  } catch (error) {
+    toast(error.message, "bad");
+  }
+}, 150);
+on("input", "form[data-live]", refresh);

@@ -1,0 +1,70 @@
+// Requests to our own server, and putting the fragments that it renders into the page.
+
+/** The server's refusal. `fields` has messages by field name. */
+export class Refusal extends Error {
+  constructor({ message, fields = {} }, status = 0) {
+    super(message);
+    Object.assign(this, { fields, status });
+  }
+}
+
+/**
+ * GET `url`, or POST `form` (an element, FormData or object) or `json` to it.
+ * Resolves to the Response, or throws a Refusal. A redirect is followed by the whole page.
+ */
+export async function request(url, { form, json, signal } = {}) {
+  const headers = {
+    "X-Requested-With": "fetch",
+    "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content,
+  };
+  let body;
+  if (json !== undefined) {
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(json);
+  } else if (form) {
+    body = new URLSearchParams(form instanceof HTMLFormElement ? new FormData(form) : form);
+  }
+  const method = body === undefined ? "GET" : "POST";
+  const response = await fetch(url, { method, headers, body, signal }).catch((error) => {
+    throw signal?.aborted ? error : new Refusal({ message: "The server cannot be reached." });
+  });
+  if (!response.ok) {
+    const fallback = { message: `The server answered ${response.status}.` };
+    throw new Refusal(await response.json().catch(() => fallback), response.status);
+  }
+  if (response.headers.has("X-Location")) {
+    sessionStorage.setItem("notice", decodeURIComponent(response.headers.get("X-Notice")));
+    location.assign(response.headers.get("X-Location"));
+  }
+  return response;
+}
+
+/** Replace what is inside `target` with HTML that our server rendered. */
+export function swap(target, html) {
+  target.innerHTML = html;
+  target.dispatchEvent(new Event("swapped", { bubbles: true }));
+}
+
+const loading = new WeakMap();
+
+/**
+ * Fill `target` from `url`, and resolve to whether it was filled. A later load into the same
+ * target cancels this one, so replies never land out of order. A 204 leaves it as it is.
+ */
+export async function load(target, url, options = {}) {
+  loading.get(target)?.abort();
+  const controller = new AbortController();
+  loading.set(target, controller);
+  if (!options.quietly) target.ariaBusy = "true";
+  try {
+    const response = await request(url, { ...options, signal: controller.signal });
+    if (response.status === 204) return false;
+    swap(target, await response.text());
+    return true;
+  } catch (error) {
+    if (controller.signal.aborted) return false;
+    throw error;
+  } finally {
+    if (!controller.signal.aborted) target.ariaBusy = null;
+  }
+}
