@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain.errors import Conflict
@@ -19,7 +18,6 @@ from tracejudge.rules.editing import Draft
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, evaluators, rules, selection
 
-_APPLY_LOCK = 0x6170706C
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,7 @@ async def apply(
 
     def save(connection: Connection) -> Plan:
         """Plans again under the lock, since another apply may have got there first."""
-        if not bulk.is_sqlite(connection):
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_APPLY_LOCK)))
+        bulk.take_turns(connection, "apply")
         current = make_plan(connection)
         if current.problems:
             raise BadManifest(current.problems)

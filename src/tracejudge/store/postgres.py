@@ -7,12 +7,11 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from tracejudge.domain.errors import Invalid
-from tracejudge.store import migrations
+from tracejudge.store import bulk, migrations
 from tracejudge.store.database import READERS, Database, Operation
 
 WRITERS = 4
 MAX_TRIES = 8
-_MIGRATION_LOCK = 0x74726163
 # Unique violation, serialisation failure, deadlock: a second try sees what the winner wrote.
 _LOST_A_RACE = {"23505", "40001", "40P01"}
 
@@ -63,5 +62,5 @@ class PostgresDatabase(Database):
 
 
 def _upgrade_alone(connection: sa.Connection) -> None:
-    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    bulk.take_turns(connection, "migrations")
     migrations.upgrade(connection)
