@@ -124,3 +124,16 @@ def test_a_new_model_behind_an_alias_is_flagged(rig):
     rig.wait_until(rig.run(), rule, "done")
 
     assert rig.on(rule)["model_change"].startswith("jev-1.14.0 first answered")
+
+
+def test_a_judge_that_is_down_is_named_as_the_reason_until_it_is_back(rig):
+    rule = rig.rule()
+    rig.jev.outage = status(503)
+    rig.send(*(runs := [rig.new_run() for _ in range(10)]))
+
+    assert "503" in eventually(lambda: rig.on(rule)["disabled_reason"])
+    assert rig.why(runs[0], rule)["standing"] == "queued"
+
+    rig.jev.outage = None
+    rig.wait_for_feedback(10)
+    eventually(lambda: rig.on(rule)["disabled_reason"] is None)

@@ -194,3 +194,15 @@ def test_judging_again_under_one_version_asks_the_judge_and_keeps_one_entry(rig)
 
     (again,) = rig.feedback(include_superseded=True)
     assert (again["id"], again["comment"]) == (entry["id"], "doubtful")
+
+
+def test_many_rules_with_the_longest_lists_hold_up_no_other(rig):
+    for rule in range(5):
+        longest = f"in(metadata_value, {list(range(rule, rule + 2000))})"
+        rig.rule(filter=longest, trace_filter=longest, tree_filter=longest, questions={"a": NOUL})
+    rig.rule()
+
+    run = rig.run(metadata={"customer": 0})
+
+    assert sorted(entry["key"] for entry in rig.wait_for_feedback(2)) == ["a", "upset"]
+    assert len(rig.server.call("GET", f"/runs/{run['id']}/evaluations")) == 6

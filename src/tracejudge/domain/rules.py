@@ -76,7 +76,7 @@ class Policy(Filters):
         return clock.from_seconds(self.idle_seconds or project.idle_seconds or DEFAULT_IDLE_SECONDS)
 
 
-HoldCause: TypeAlias = Literal["not_ready", "denied"]
+HoldCause: TypeAlias = Literal["not_ready", "denied", "unavailable"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import logging
 from collections import defaultdict
 
 from tracejudge.domain import clock
-from tracejudge.domain.errors import UserError
+from tracejudge.domain.errors import Overloaded, UserError
 from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.rules import Hold, Rule
 from tracejudge.judges.protocol import Judge, JudgeError, Unavailable
@@ -52,9 +52,11 @@ class Dispatcher:
         due = await self._database.read(queue.due_work)
         if not due and not self._holds_changed:
             return
+        # A hold is shown on every rule of its judge, also those with nothing to claim.
+        wanted = None if self._holds_changed else list(due)
         self._holds_changed = False
         demands = {}
-        for lane, lane_rules in (await self._by_lane()).items():
+        for lane, lane_rules in (await self._by_lane(wanted)).items():
             await self._show_hold(lane, lane_rules)
             if lane.room and (waiting := [(r, due[r.pk]) for r in lane_rules if r.pk in due]):
                 demands[lane] = queue.Demand(waiting, lane.room, not lane.has_suspect)
@@ -67,9 +69,9 @@ class Dispatcher:
                 self._holder.hold(map(lease_of, claimed))
                 self._tasks.create_task(self._work_on(lane, rule, claimed))
 
-    async def _by_lane(self) -> dict[Lane, list[Rule]]:
+    async def _by_lane(self, rule_pks: list[int] | None) -> dict[Lane, list[Rule]]:
         grouped = defaultdict(list)
-        for rule in await self._database.read(rules.enabled):
+        for rule in await self._database.read(rules.enabled, rule_pks):
             try:
                 judge = await self._workspace.judge_of(rule.evaluator)
             except UserError as error:
@@ -124,9 +126,25 @@ class Dispatcher:
 
     async def _record(self) -> None:
         if batch := self._unrecorded[:]:
-            await self._database.write(results.record, batch)
+            await self._record_batch(batch)
             del self._unrecorded[: len(batch)]
             self._holder.drop(lease_of(result.evaluation) for result in batch)
+
+    async def _record_batch(self, batch: list[Result]) -> None:
+        """A result that the database will never take must not hold up the others for ever."""
+        try:
+            await self._database.write(results.record, batch)
+        except Overloaded:
+            raise
+        except Exception:
+            if len(batch) > 1:
+                for result in batch:
+                    await self._record_batch([result])
+                return
+            log.exception("Could not record evaluation %s", batch[0].evaluation.pk)
+            claim = Claim(batch[0].rule, batch[0].evaluation)
+            failure = claim.ended("failed", "internal", "The result could not be stored.")
+            await self._database.write(results.record, [failure])
 
 
 async def _ask(lane: Lane, claim: Claim) -> Result:

@@ -96,7 +96,7 @@ def _from_log(rule: Rule, entry: logs.Entry) -> tuple[Standing, str]:
     if evaluation.status != "queued":
         return evaluation.status, evaluation.reason or ""
     queued = f"Queued since {_at(evaluation.queued_at)}."
-    if not rule.enabled or rule.hold:
+    if not rule.enabled or (rule.hold and rule.hold.cause != "unavailable"):
         return "paused", f"{rule.stopped_because} {queued}"
     if evaluation.token:
         return "queued", f"{queued} The judge has it now."
@@ -107,7 +107,8 @@ def _from_log(rule: Rule, entry: logs.Entry) -> tuple[Standing, str]:
         if evaluation.cause == "settling":
             return "settling", "The state reads child runs, and more of them may be coming."
         return "queued", f"{queued} {evaluation.reason} The next try is at {_at(due_at)}."
-    return "queued", f"{queued} {evaluation.reason or ''}".strip()
+    fault = rule.hold.reason if rule.hold else evaluation.reason
+    return "queued", f"{queued} {fault or ''}".strip()
 
 
 def _without_entry(rule: Rule, examined: Examined, is_being_selected: bool) -> tuple[Standing, str]:

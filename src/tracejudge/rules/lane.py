@@ -66,6 +66,7 @@ class Lane:
             case protocol.Unavailable():
                 self._faults_in_a_row += 1
                 if self._faults_in_a_row >= FAULTS_BEFORE_PAUSE:
+                    self.hold = Hold("unavailable", str(error))
                     self._pause()
 
     def try_again_now(self) -> None:

@@ -34,6 +34,10 @@ class Selector:
             await self._database.write(trees.mend, grown, self._settle_time)
         # Filters run on a reader, so that a slow one never holds up ingest.
         entries = await self._database.read(self._match, batch)
+        # In pieces, for the same reason. After a crash in between, the repeats are ignored.
+        while len(entries) > bulk.CHUNK:
+            await self._database.write(queue.enqueue, entries[-bulk.CHUNK :])
+            del entries[-bulk.CHUNK :]
         await self._database.write(_hand_over, batch, entries)
         return len(batch) == bulk.CHUNK
 
@@ -46,9 +50,9 @@ class Selector:
         by_project = defaultdict(list)
         for change in batch:
             by_project[change.project_pk].append(change)
-        enabled = rules.enabled(connection)
+        enabled = rules.enabled_on(connection, by_project)
         entries = []
-        for project in projects.by_pk(connection, set(by_project)).values():
+        for project in projects.by_pk(connection, set(by_project) if enabled else set()).values():
             if covering := [rule for rule in enabled if rule.covers(project)]:
                 entries += self._match_in(connection, project, covering, by_project[project.pk])
         return entries

@@ -106,8 +106,15 @@ def get(connection: Connection, id: str) -> Rule:
     raise NotFound(f"There is no rule with the id {id}.")
 
 
-def enabled(connection: Connection) -> list[Rule]:
-    return _read(connection, _ENABLED)
+def enabled(connection: Connection, pks: Collection[int] | None = None) -> list[Rule]:
+    return _read(connection, _ENABLED if pks is None else _ENABLED.where(rules.c.pk.in_(pks)))
+
+
+def enabled_on(connection: Connection, project_pks: Collection[int]) -> list[Rule]:
+    place = projects.alias("place")
+    datasets = sa.select(place.c.dataset_id).where(place.c.pk.in_(list(project_pks)))
+    applies = rules.c.project_pk.in_(list(project_pks)) | rules.c.dataset_id.in_(datasets)
+    return _read(connection, _ENABLED.where(applies))
 
 
 def search(

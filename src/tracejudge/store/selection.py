@@ -1,6 +1,6 @@
 """What a rule selects. Live work, backfill, preview and "why not scored" all ask here."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock, filters, sampling
-from tracejudge.domain.rules import Policy
+from tracejudge.domain.rules import Filters, Policy
 from tracejudge.store import bulk, filter_sql, threads
 from tracejudge.store import runs as run_store
 from tracejudge.store.bulk import AnySelect
@@ -17,7 +17,9 @@ from tracejudge.store.schema import runs
 
 Condition: TypeAlias = sa.ColumnElement[bool]
 
-_RULES_PER_QUERY = 100
+# In characters of filter text. It keeps a query within both databases' limits on parameters.
+_QUERY_BUDGET = 6000
+_LEAST_COST = 60
 
 
 class Candidate(NamedTuple):
@@ -81,7 +83,7 @@ def in_traces(
     selected: dict[tuple[Policy, bool], list[tuple[Candidate, str]]] = {p: [] for p in policies}
     for of_threads in (False, True):
         alike = [policy for policy in selected if policy[0].threads == of_threads]
-        for group in bulk.chunks(alike, _RULES_PER_QUERY):
+        for group in _within_budget(alike):
             scope = {"project_pk": project_pk, "trace_ids": list(trace_ids)}
             for row in connection.execute(_live_query(of_threads, tuple(group)), scope).all():
                 found = Candidate(*row[: len(Candidate._fields)]), row.changed_trace
@@ -89,6 +91,22 @@ def in_traces(
                     if matches:
                         selected[policy].append(found)
     return [selected[policy] for policy in policies]
+
+
+def _within_budget(policies: list[tuple[Policy, bool]]) -> Iterator[list[tuple[Policy, bool]]]:
+    group: list[tuple[Policy, bool]] = []
+    spent = 0
+    for policy, on_dataset in policies:
+        cost = max(
+            _LEAST_COST, sum(len(getattr(policy, name) or "") for name in Filters.model_fields)
+        )
+        if group and spent + cost > _QUERY_BUDGET:
+            yield group
+            group, spent = [], 0
+        group.append((policy, on_dataset))
+        spent += cost
+    if group:
+        yield group
 
 
 @lru_cache(maxsize=512)
