@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web import (
+    browsing,
     errors,
     projects,
     sign_in,
@@ -18,6 +19,7 @@ from tracejudge.web.gate import STATIC_PATH, Gate
 _AREAS = (
     sign_in,
     projects,
+    browsing,
 )
 
 
