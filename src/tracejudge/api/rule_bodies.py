@@ -1,79 +1,24 @@
 """Rules and evaluators as LangSmith's requests spell them, and what that means here."""
 
-from collections import Counter
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from tracejudge.api.routing import Id
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition
-from tracejudge.domain.jsontext import JsonObject, as_text
+from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import JudgeSpec, Provider
-from tracejudge.domain.questions import Choice, Combine, Noul, Question, Score
 from tracejudge.domain.rules import Policy
+from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.rules.editing import Place
-
-_OWN_FIELDS = {"noul": ("yes", "no"), "choice": ("options",), "score": ("levels",)}
-
-
-class WireQuestion(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    type: Literal["noul", "choice", "score"]
-    instructions: str = Field(pattern=r"\S")
-    yes: str | None = None
-    no: str | None = None
-    options: list[str] | dict[str, str | None] | None = None
-    levels: list[str] | None = None
-    combine: Combine | None = None
-
-    @model_validator(mode="after")
-    def _fits_its_type(self) -> Self:
-        for kind, names in _OWN_FIELDS.items():
-            for name in names:
-                if kind != self.type and getattr(self, name) is not None:
-                    raise Invalid(f"`{name}` belongs to a {kind}, and this is a {self.type}.")
-        for option, times in Counter(list(self.options or ())).items():
-            if times > 1 or not option.strip():
-                raise Invalid(f"The option {option!r} is blank or given twice.")
-        return self
-
-    def to_question(self) -> Question:
-        common: dict[str, Any] = {"instructions": self.instructions, "combine": self.combine}
-        if self.type == "score":
-            return Score(criteria=list(self.levels or ()), **common)
-        if self.type == "choice":
-            options = self.options or {}
-            described = options if isinstance(options, dict) else dict.fromkeys(options)
-            return Choice(criteria=dict(described), **common)
-        has_meanings = self.yes or self.no
-        return Noul(
-            criteria={"true": self.yes, "false": self.no} if has_meanings else None, **common
-        )
-
-
-def wire_question(question: Question) -> JsonObject:
-    meanings = {name: text and as_text(text) for name, text in question.outcomes.items()}
-    shown: JsonObject = {
-        "type": question.type,
-        "instructions": as_text(question.instructions or ""),
-    }
-    if isinstance(question, Noul):
-        shown |= {"yes": meanings["true"], "no": meanings["false"]}
-    elif isinstance(question, Choice):
-        shown["options"] = meanings
-    else:
-        shown["levels"] = list(meanings.values())
-    shown["combine"] = question.combine
-    return {name: value for name, value in shown.items() if value is not None}
 
 
 class EvaluatorFields(BaseModel):
     """What is left out keeps its present value, or takes the default."""
 
-    questions: dict[str, WireQuestion] | None = None
+    questions: dict[str, WrittenQuestion] | None = None
     prompt: list[tuple[str, str]] | None = None
     template_format: Literal["mustache", "f-string"] | None = None
     variable_mapping: dict[str, str] | None = None
@@ -99,7 +44,7 @@ class EvaluatorFields(BaseModel):
         state |= {name: said[name] for name in _STATE_FIELDS if said.get(name) is not None}
         questions = current.questions if current else {}
         if self.questions is not None:
-            questions = {name: wire.to_question() for name, wire in self.questions.items()}
+            questions = {name: asked.question() for name, asked in self.questions.items()}
         return Definition.model_validate({"judge": judge, "state": state, "questions": questions})
 
 
@@ -154,7 +99,7 @@ class NewDecisionModel(Placed, RuleFields, EvaluatorFields):
     model_config = ConfigDict(extra="forbid")
 
     display_name: str
-    questions: dict[str, WireQuestion]
+    questions: dict[str, WrittenQuestion]
     playground_settings_id: None = None
     """Not supported: save an endpoint, and give its name as `model`."""
 

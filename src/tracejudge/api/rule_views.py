@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from tracejudge.api.routing import TENANT_ID, time_out
-from tracejudge.api.rule_bodies import wire_question
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.evaluators import Evaluator, model_change
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Rule
+from tracejudge.domain.written_questions import write_out
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, evaluators
 from tracejudge.store.backfills import Backfill
@@ -17,7 +17,7 @@ from tracejudge.store.backfills import Backfill
 def structured(evaluator: Evaluator) -> JsonObject:
     definition = evaluator.definition
     return definition.state.model_dump() | {
-        "questions": {name: wire_question(asked) for name, asked in definition.questions.items()},
+        "questions": {name: write_out(asked) for name, asked in definition.questions.items()},
         "model": definition.judge.model_dump(exclude={"headers"}, exclude_none=True),
     }
 

@@ -17,62 +17,12 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.feedback import check_key
 from tracejudge.domain.judges import JudgeSpec
-from tracejudge.domain.questions import Choice, Combine, Noul, Question, Score
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.state import StateTemplate
-from tracejudge.manifests.values import Mask, Messages, Moment, Name, Options, Text, short_for
+from tracejudge.domain.written_questions import Text, WrittenQuestion
+from tracejudge.manifests.values import Mask, Messages, Moment, Name, short_for
 
 _CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
-
-class QuestionEntry(BaseModel):
-    """A question. Text alone is the instructions of a yes-or-no question."""
-
-    model_config = _CONFIG
-
-    type: Literal["noul", "choice", "score"] | None = None
-    """If left out: a choice with `options`, a score with `levels`, and otherwise a noul."""
-    instructions: Text | None = None
-    """What the judge is asked."""
-    yes: Text | None = None
-    """What yes means, for a noul."""
-    no: Text | None = None
-    """What no means, for a noul."""
-    true: Text | None = None
-    """The same as `yes`."""
-    false: Text | None = None
-    """The same as `no`."""
-    options: Options | None = None
-    """A choice's options: a list of names, or each name with its description."""
-    levels: list[Text] | None = None
-    """A score's levels, lowest first."""
-    combine: Combine | None = None
-    """How the answers for the windows of a long state become one."""
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        owners = dict.fromkeys(("yes", "no", "true", "false"), "noul")
-        for name, kind in (owners | {"options": "choice", "levels": "score"}).items():
-            if getattr(self, name) is not None and kind != self.kind:
-                raise Invalid(f"`{name}` belongs to a {kind}, and this is a {self.kind}.")
-        if (self.yes and self.true) or (self.no and self.false):
-            raise Invalid("`yes` and `true` are the same key, as are `no` and `false`. Give one.")
-        if not (self.instructions or "").strip():
-            raise Invalid("A question needs `instructions`.")
-        return self
-
-    @property
-    def kind(self) -> str:
-        return self.type or ("choice" if self.options else "score" if self.levels else "noul")
-
-    def question(self) -> Question:
-        common: dict[str, Any] = {"instructions": self.instructions, "combine": self.combine}
-        if self.kind == "choice":
-            return Choice(criteria=dict(self.options or {}), **common)
-        if self.kind == "score":
-            return Score(criteria=list(self.levels or ()), **common)
-        yes, no = self.yes or self.true, self.no or self.false
-        return Noul(criteria={"true": yes, "false": no} if yes or no else None, **common)
 
 
 class EvaluatorEntry(BaseModel):
@@ -97,9 +47,9 @@ class EvaluatorEntry(BaseModel):
     """Hide email addresses, phone numbers and card numbers from the judge: all, or those listed."""
     questions: dict[
         Annotated[str, AfterValidator(check_key)],
-        Annotated[QuestionEntry, short_for("instructions", QuestionEntry | None)],
+        Annotated[WrittenQuestion, short_for("instructions", WrittenQuestion | None)],
     ]
-    """By feedback key. `null` drops one of the template's questions."""
+    """By feedback key. Text alone is a yes-or-no question. `null` drops one of the template's."""
 
     @field_validator("state")
     @classmethod

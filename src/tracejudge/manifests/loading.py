@@ -10,8 +10,9 @@ from pydantic_core import ErrorDetails
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.spelling import did_you_mean
+from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.manifests import templates
-from tracejudge.manifests.entries import EvaluatorEntry, Manifest, QuestionEntry, RuleEntry
+from tracejudge.manifests.entries import EvaluatorEntry, Manifest, RuleEntry
 from tracejudge.manifests.problems import MOST_PROBLEMS, BadManifest, Path, Problem
 from tracejudge.manifests.reading import Node, read
 
@@ -129,7 +130,7 @@ def _model_at(path: Path) -> type[BaseModel]:
         case ("evaluators", _, "judge"):
             return JudgeSpec
         case ("evaluators", _, "questions", _):
-            return QuestionEntry
+            return WrittenQuestion
     return Manifest
 
 

@@ -9,9 +9,10 @@ import yaml
 
 from tracejudge.domain import clock
 from tracejudge.domain.evaluators import Definition
-from tracejudge.domain.jsontext import JsonObject, as_text
-from tracejudge.domain.questions import Choice, Noul, Question
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.questions import Question
 from tracejudge.domain.rules import Policy
+from tracejudge.domain.written_questions import write_out
 from tracejudge.manifests.values import PLAIN_ROLE
 
 # Unusual spaces and line breaks, and empty lines at the end, survive only between double quotes.
@@ -38,22 +39,10 @@ def evaluator_fields(definition: Definition, headers: Mapping[str, str]) -> Json
 
 
 def _question(question: Question) -> JsonObject:
-    meanings = {
-        name: None if meaning is None else as_text(meaning)
-        for name, meaning in question.outcomes.items()
-    }
-    fields: JsonObject = {
-        "type": question.type,
-        "instructions": as_text(question.instructions or ""),
-    }
-    if isinstance(question, Noul):
-        fields |= {"yes": meanings["true"] or None, "no": meanings["false"] or None}
-    elif isinstance(question, Choice):
-        is_described = any(meaning is not None for meaning in meanings.values())
-        fields["options"] = meanings if is_described else list(meanings)
-    else:
-        fields["levels"] = list(meanings.values())
-    return without_nulls(fields | {"combine": question.combine})
+    fields = write_out(question)
+    if "options" in fields and set(fields["options"].values()) == {None}:
+        fields["options"] = list(fields["options"])
+    return fields
 
 
 def policy_fields(policy: Policy, *, paused: bool) -> JsonObject:
