@@ -71,6 +71,11 @@ def _evaluator_change(plan: Plan, step: EvaluatorStep, notices: Sequence[str]) -
     return Change("update", "evaluator", step.name, None, _diff(before, after), notes)
 
 
+def difference(before: Definition, after: Definition) -> list[str]:
+    """Between two versions of an evaluator, in the form of `Change.diff`."""
+    return _diff(_shown(before, before), _shown(after, before))
+
+
 def _shown(definition: Definition, stored: Definition) -> JsonObject:
     hidden = headers.hidden(definition.judge.headers, stored.judge.headers)
     return writing.evaluator_fields(definition, hidden)

@@ -74,7 +74,7 @@ async def create_rule(
     new = evaluator if isinstance(evaluator, str) else await draft(workspace, evaluator)
     estimated = 0
     if backfill_from is not None:
-        estimated = await workspace.database.read(_count, place, policy, backfill_from)
+        estimated = await workspace.database.read(count_since, place, policy, backfill_from)
 
     def save(connection: Connection) -> Rule:
         if isinstance(new, Draft):
@@ -163,6 +163,6 @@ def revise(connection: Connection, evaluator: Evaluator, new: Draft) -> Evaluato
     return evaluators.add_version(connection, evaluator.id, new.definition, new.sealed_headers)
 
 
-def _count(connection: Connection, place: Place, policy: Policy, since: clock.Micros) -> int:
+def count_since(connection: Connection, place: Place, policy: Policy, since: clock.Micros) -> int:
     places = place.project_pks(connection)
     return selection.count(connection, policy, bool(place.dataset_id), places, since)

@@ -31,6 +31,7 @@ def entries(
     rule_pk: int,
     *,
     statuses: Collection[Status] = (),
+    cause: str | None = None,
     subject: tuple[int, str] | None = None,
     before_pk: int | None = None,
     limit: int = 100,
@@ -41,6 +42,8 @@ def entries(
     where = [evaluations.c.rule_pk == rule_pk]
     if subject:
         where += [evaluations.c.project_pk == subject[0], evaluations.c.subject == subject[1]]
+    if cause:
+        where.append(evaluations.c.cause == cause)
     if before_pk:
         where.append(evaluations.c.pk < before_pk)
     # One short walk of the index for each status, rather than a sort of the whole log.
@@ -75,7 +78,8 @@ def _read(connection: Connection, query: AnySelect) -> list[Entry]:
 
 
 _later = evaluations.alias("later")
-_is_outstanding = evaluations.c.status.in_(["queued", "partial", "skipped", "failed"]) & ~(
+_is_undone = evaluations.c.status.in_(["queued", "partial", "skipped", "failed"])
+_is_outstanding = _is_undone & ~(
     sa.exists().where(
         *(_later.c[name] == evaluations.c[name] for name in ("subject", "rule_pk", "project_pk")),
         _later.c.pk > evaluations.c.pk,
@@ -122,9 +126,12 @@ class Activity(NamedTuple):
     """Evaluations, tokens and cost for each week, latest first."""
 
 
-def activity(connection: Connection, rule_pk: int) -> Activity:
+def activity(connection: Connection, rule_pk: int, *, count_done: bool = True) -> Activity:
+    """Counting what is done reads the rule's whole log; the rest reads only what is not."""
     of_rule, status, count = evaluations.c.rule_pk == rule_pk, evaluations.c.status, sa.func.count()
     by_status = sa.select(status, count).where(of_rule).group_by(status)
+    if not count_done:
+        by_status = by_status.where(_is_undone)
     by_cause = sa.select(status, evaluations.c.cause, count).where(of_rule, _is_outstanding)
     causes: dict[str, dict[str, int]] = {}
     for name, cause, number in connection.execute(by_cause.group_by(status, evaluations.c.cause)):
