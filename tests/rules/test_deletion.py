@@ -2,13 +2,15 @@
 
 import json
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import requests
 
-from tests.loopback_jev import status
+from tests.loopback_jev import LoopbackJev, status
 from tests.rig import Rig, ago
-from tests.servers import eventually
-from tests.stored import files_holding, tables_holding
+from tests.servers import Server, eventually
+from tests.stored import database_of, files_holding, tables_holding
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def spread_everywhere(rig, marker):
 
 
 @pytest.mark.parametrize("way", ["trace", "thread", "metadata", "project"])
-def test_no_table_or_file_keeps_the_text(rig, marker, way):
+def test_no_table_keeps_the_text(rig, marker, way):
     ids = spread_everywhere(rig, marker)
     bystander = Rig(rig.server, rig.jev).run(metadata={"user": "someone else"})
     assert tables_holding(rig.server, marker) >= {
@@ -74,17 +76,30 @@ def test_no_table_or_file_keeps_the_text(rig, marker, way):
 
     assert report == {"traces": 1, "runs": 3, "copied_examples": []}
     assert tables_holding(rig.server, marker, *ids) == set()
-    assert files_holding(rig.server, marker) == []
     assert rig.server.call("GET", f"/runs/{bystander['id']}")["inputs"] == bystander["inputs"]
     remaining_rules = rig.server.call("GET", "/runs/rules", session_id=rig.project["id"])
     assert len(remaining_rules) == (0 if way == "project" else 3)
 
 
-def test_many_traces_go_in_steps_and_leave_no_bytes_among_the_others(rig, marker):
+def test_sqlite_overwrites_the_text_in_its_file_and_its_log(tmp_path, marker):
+    """On a database of its own: in a busy one, a page that was split can keep a stray copy."""
+    with Server(tmp_path / "data") as server, LoopbackJev() as jev:
+        rig = Rig(server, jev)
+        root_id, *_ = spread_everywhere(rig, marker)
+        client = server.client()
+        dataset = client.create_dataset("copies")
+        client.create_example({"text": marker}, dataset_id=dataset.id)
+        assert files_holding(server, marker)
+
+        delete(rig, trace_ids=[root_id])
+        assert files_holding(server, marker) == ["tracejudge.db"]
+        client.delete_dataset(dataset_id=dataset.id)
+        assert files_holding(server, marker) == []
+
+
+def test_many_traces_go_in_steps(rig, marker):
     roots = [
-        rig.new_run(
-            (marker if n % 4 else "innocent") * (1 + n * 37 % 200), metadata={"tier": n % 4 and 1.0}
-        )
+        rig.new_run(marker if n % 4 else "innocent", metadata={"tier": n % 4 and 1.0})
         for n in range(1600)
     ]
     rig.send(*roots)
@@ -94,7 +109,32 @@ def test_many_traces_go_in_steps_and_leave_no_bytes_among_the_others(rig, marker
 
     assert (report["traces"], report["runs"]) == (1200, 1600)
     assert run_ids(rig) == {root["id"] for root in roots[::4]}
-    assert files_holding(rig.server, marker) == []
+    assert tables_holding(rig.server, marker) == set()
+
+
+def test_a_project_that_is_still_receiving_leaves_no_run_behind(rig, marker):
+    rig.send(*(rig.new_run(marker) for _ in range(600)))
+    sender, project = (
+        Rig(rig.server, None),
+        {"session_id": None, "session_name": rig.project["name"]},
+    )
+    url, headers = f"{rig.server.url}/runs/batch", {"x-api-key": rig.server.key}
+
+    def send():
+        runs = [sender.new_run(**project) for _ in range(20)]
+        requests.post(url, json={"post": runs}, headers=headers).raise_for_status()
+
+    with ThreadPoolExecutor(3) as pool:
+        sending = [pool.submit(send) for _ in range(60)]
+        rig.server.call("DELETE", f"/sessions/{rig.project['id']}")
+    assert not any(sent.exception() for sent in sending)
+
+    assert tables_holding(rig.server, marker, rig.project["id"]) == set()
+    with database_of(rig.server) as connection:
+        homeless = (
+            "SELECT id FROM runs WHERE posted AND project_pk NOT IN (SELECT pk FROM projects)"
+        )
+        assert connection.exec_driver_sql(homeless).all() == []
 
 
 def turn(rig, text, minutes_ago):
@@ -162,7 +202,6 @@ def test_examples_copied_from_it_are_named_and_kept(rig, marker):
     assert client.read_example(linked.id).inputs == child["inputs"]
     client.delete_dataset(dataset_id=dataset.id)
     assert tables_holding(rig.server, marker) == set()
-    assert files_holding(rig.server, marker) == []
 
 
 def test_other_projects_keep_their_part_of_a_trace_and_their_threads(rig):

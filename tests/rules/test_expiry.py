@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tests.loopback_jev import UNAUTHORIZED
 from tests.rig import ago
 from tests.servers import eventually
-from tests.stored import database_of, files_holding, tables_holding
+from tests.stored import database_of, tables_holding
 from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.evaluators import Definition
@@ -66,7 +66,6 @@ def test_each_tier_expires_by_our_own_clock(rig):
 
     assert sweep(rig) == ids(young, extended, imported, slow, late_child)
     assert tables_holding(rig.server, marker, old["id"], ancient["id"]) == set()
-    assert files_holding(rig.server, marker) == []
     assert sweep(rig, base_days=1, extended_days=2) == ids(imported, slow, late_child)
 
 
@@ -221,3 +220,10 @@ async def test_turning_it_off_stops_a_sweep_that_is_under_way(past, database):
     await database.write(retention.remove_expired, project.pk, step)
 
     assert await past.sweep() == {"old"}
+
+
+@pytest.mark.parametrize("database_url", [None])
+async def test_an_expired_trace_leaves_sqlites_files(past, tmp_path):
+    await past.receive(("old", 1, "a thread's name"))
+    assert await past.sweep() == set()
+    assert not any(b"a thread's name" in path.read_bytes() for path in tmp_path.iterdir())

@@ -7,29 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tracejudge.api.routing import ADMINS, MAX_PAGE, READERS, Id, TheDatabase, new_router, reply
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.projects import BASE_RETENTION_DAYS, EXTENDED_RETENTION_DAYS, Project
+from tracejudge.domain.projects import Periods, Project
 from tracejudge.domain.runs import thread_of
 from tracejudge.rules import deletion
 from tracejudge.store import projects, retention
 
 router = new_router("retention")
 
-Days = Annotated[int, Field(ge=1, le=36_500, strict=True)]
 ThreadId = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-
-
-class Periods(BaseModel):
-    # A misspelt field would otherwise mean the default, and delete sooner than was meant.
-    model_config = ConfigDict(extra="forbid")
-
-    base_days: Days = BASE_RETENTION_DAYS
-    extended_days: Days = EXTENDED_RETENTION_DAYS
-
-    @model_validator(mode="after")
-    def _extended_is_longer(self) -> Self:
-        if self.extended_days < self.base_days:
-            raise Invalid(f"`extended_days` ({self.extended_days}) must be at least `base_days`.")
-        return self
 
 
 class Deletion(BaseModel):

@@ -50,7 +50,8 @@ async def delete_by_metadata(
 ) -> Report:
     """Each trace in which some run has any of the pairs."""
     job = await _Job.within(database, project_id)
-    await job.erase_all(targets.with_metadata(job.project_pk, pairs))
+    for key, value in pairs.items():
+        await job.erase_all(targets.with_metadata(job.project_pk, key, value))
     return await job.finish()
 
 

@@ -1,6 +1,6 @@
 """What a deletion reaches: the traces that it names, examples copied from them, a whole project."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -34,15 +34,15 @@ def of_threads(project_pk: int, ids: Collection[str]) -> Condition:
     return of_project(project_pk) & runs.c.thread_id.in_(ids)
 
 
-def with_metadata(project_pk: int | None, pairs: Mapping[str, Scalar]) -> Condition:
-    """The run has any of the pairs, compared as a filter would compare them."""
-    fitting = []
-    for key, value in pairs.items():
-        pair = And((Compare("eq", "metadata_key", key), Compare("eq", "metadata_value", value)))
-        indexed = run_metadata.c.digest.in_(entries.digests(pair))
-        fits = entries.describes_metadata(run_metadata, pair)
-        fitting.append(sa.select(run_metadata.c.run_pk).where(indexed, fits))
-    return runs.c.pk.in_(sa.union_all(*fitting)) & in_project(runs, project_pk)
+def with_metadata(project_pk: int | None, key: str, value: Scalar) -> Condition:
+    """Compared as a filter would. It is a join, so that finding a few does not list them all."""
+    pair = And((Compare("eq", "metadata_key", key), Compare("eq", "metadata_value", value)))
+    return sa.and_(
+        run_metadata.c.digest.in_(entries.digests(pair)),
+        entries.describes_metadata(run_metadata, pair),
+        run_metadata.c.run_pk == runs.c.pk,
+        in_project(runs, project_pk),
+    )
 
 
 def some_traces(connection: Connection, which: Condition) -> list[str]:
@@ -80,12 +80,11 @@ def copies(
 
     # The Python SDK's `create_example_from_run` names no source. An experiment's runs have their
     # examples' inputs too, but there the example came first.
-    originals = sa.select(runs.c.id, runs.c.received_at, run_payloads.c.inputs).where(
+    came_at = sa.func.coalesce(runs.c.finished_at, runs.c.received_at).label("came_at")
+    originals = sa.select(runs.c.id, came_at, run_payloads.c.inputs).where(
         in_traces, run_payloads.c.run_pk == runs.c.pk, run_payloads.c.inputs != "{}"
     )
-    earliest = {
-        run.inputs: run for run in connection.execute(originals.order_by(runs.c.received_at.desc()))
-    }
+    earliest = {run.inputs: run for run in connection.execute(originals.order_by(came_at.desc()))}
     versions = named.add_columns(examples.c.inputs, examples.c.modified_at).where(
         examples.c.source_run_id.is_(None)
     )
@@ -95,7 +94,7 @@ def copies(
             row[:4]: row[4] for row in connection.execute(alike.order_by(examples.c.pk.desc()))
         }
         for (*example, inputs), added_at in first.items():
-            if (run := earliest.get(inputs)) and run.received_at <= added_at:
+            if (run := earliest.get(inputs)) and run.came_at <= added_at:
                 found.append(Copy._make((*example, run.id, "inputs")))
     return found
 
@@ -115,8 +114,8 @@ def remove_project(connection: Connection, project: Project) -> deletion.Removed
         late = deletion.erase(connection, project.pk, trace_ids)
         late_runs, late_traces = late_runs + late.runs, late_traces + late.traces
     for rule in rules.search(connection, project_id=project.id):
-        running = [backfill.id for backfill in backfills.of_rules(connection, [rule.pk])]
-        timers.cancel(connection, backfills.TIMER, running)
+        scans = backfills.of_rules(connection, [rule.pk])
+        timers.cancel(connection, backfills.TIMER, [backfill.id for backfill in scans])
         rules.delete(connection, rule.id)
     for table in (feedback, schema.changes):
         connection.execute(table.delete().where(table.c.project_pk == project.pk))
