@@ -10,9 +10,12 @@ from tracejudge.domain.questions import Content
 
 # "User: ", "## Context" or "<context>" at the start of a line.
 _LABEL = re.compile(
-    r"^(?:[^\W\d][\w.-]{0,30}(?: [\w.()-]{1,20}){0,2}(?::(?:[ \t]+|$)|：)"
+    r"^(?:[^\W\d][\w.-]{0,30}(?: [\w.()-]{1,40}){0,2}(?::(?:[ \t]+|$)|：)"
     r"|#{1,3} [\w ]{1,40}\n|<[a-z_]{1,30}>)",
     re.MULTILINE,
+)
+_USUAL_LABEL = re.compile(
+    r"\W*(user|assistant|input|output|question|answer|reply|response|context)\W*$", re.IGNORECASE
 )
 _DATA_URL = re.compile(r"data:(\w{1,20})/[\w.+=;-]{1,100};base64,[A-Za-z0-9+/=_-]+")
 _BARE_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{512,}={0,2}")
@@ -36,11 +39,22 @@ def fields_of(state: Content) -> list[Field]:
     parts = labelled_parts(state)
     seen = Counter(part.label for part in parts)
     repeated = [index for index, part in enumerate(parts) if seen[part.label] > 1]
-    if not repeated:
-        return parts
-    first, end = repeated[0], repeated[-1] + 1
-    turns = "".join(part.label + part.text for part in parts[first:end])
-    return [*parts[:first], Field("", turns), *parts[end:]]
+    turns = range(repeated[0], repeated[-1] + 1) if repeated else range(0)
+    groups: list[list[Field]] = []
+    for index, part in enumerate(parts):
+        # "Note: " in both a context and a reply must not fuse all that lies between.
+        stands_alone = seen[part.label] == 1 and _USUAL_LABEL.match(part.label)
+        if index in turns[1:] and not stands_alone:
+            groups[-1].append(part)
+        else:
+            groups.append([part])
+    return [_joined(group, seen) for group in groups]
+
+
+def _joined(group: list[Field], seen: Counter[str]) -> Field:
+    text = "".join(part.label + part.text for part in group)
+    label = group[0].label if seen[group[0].label] == 1 else ""
+    return Field(label, text[len(label) :])
 
 
 def labelled_parts(text: str) -> list[Field]:

@@ -21,11 +21,18 @@ class LocalSettings(BaseSettings):
 
     model: str = "google/flan-t5-large"
     """An instruction-tuned T5: its name on the Hugging Face Hub, or a folder."""
+    english_model: str = "sentence-transformers/all-MiniLM-L12-v2"
+    """A BERT sentence encoder that shortlists many options. Fetched when first needed."""
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    """A BERT sentence encoder, for text that the T5 cannot read. Fetched when first needed."""
+    """The same, for text that the T5 cannot read."""
     device: Literal["cpu", "cuda"] = "cpu"
     threads: PositiveInt = Field(default_factory=_default_threads)
     max_state_tokens: PositiveInt = 32_000
     """A longer state is skipped."""
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("tracejudge"))
     """Where converted models are kept."""
+
+    @property
+    def replicas(self) -> int:
+        """Replicas share their weights. One thread each beats threads that wait for each other."""
+        return self.threads if self.device == "cpu" else 1

@@ -12,6 +12,8 @@ from tracejudge.judges.local.batching import Batcher
 from tracejudge.judges.local.settings import LocalSettings
 from tracejudge.judges.local.weights import converted
 
+CONTEXT = 512
+
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
 
 
@@ -29,15 +31,18 @@ class T5:
     def __init__(self, settings: LocalSettings) -> None:
         folder = converted(settings.model, settings.cache_dir, "t5")
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        # Replicas share their weights, and one thread each beats threads that wait for each other.
-        replicas = settings.threads if settings.device == "cpu" else 1
         self._model = ctranslate2.Translator(
-            str(folder), settings.device, inter_threads=replicas, intra_threads=1
+            str(folder), settings.device, inter_threads=settings.replicas, intra_threads=1
         )
-        self._batcher = Batcher(self._forward, replicas, _BATCH_TOKENS[settings.device])
+        self._batcher = Batcher(self._forward, settings.replicas, _BATCH_TOKENS[settings.device])
 
     def count(self, text: str) -> int:
         return len(self.tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def first_token(self, text: str) -> int | None:
+        """None if it is the bare mark of a word's start, which says nothing of the word."""
+        token: int = self.tokenizer.encode(text).ids[0]
+        return None if token == self.tokenizer.token_to_id("▁") else token
 
     def prompt(self, text: str, answers: Sequence[str]) -> Prompt:
         firsts = [self.tokenizer.encode(answer).ids[0] for answer in answers]

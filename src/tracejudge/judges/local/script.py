@@ -1,0 +1,50 @@
+"""States and questions in the words that the models know best: a script with named speakers."""
+
+import re
+from contextlib import suppress
+
+from tracejudge.domain import jsontext
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.jsontext import Json
+from tracejudge.domain.messages.formats import convert
+from tracejudge.domain.questions import Content
+from tracejudge.domain.state.printing import readable
+from tracejudge.judges.fields import labelled_parts
+
+_SPEAKERS = {"input": "User", "output": "Assistant"}
+_PHRASES = {"input": "the user's message", "output": "the assistant's reply"}
+
+
+def as_script(value: Json, path: str = "") -> str:
+    """Labelled lines, as an evaluator's template would render them. T5 cannot read braces."""
+    if isinstance(value, str) and not path and value.startswith("{"):
+        with suppress(Invalid):
+            value = jsontext.loads(value)
+    if isinstance(value, dict) and value:
+        lines = (as_script(item, f"{path}.{key}" if path else key) for key, item in value.items())
+        return "\n".join(filter(None, lines))
+    if value in (None, "", [], {}) and path in (*_SPEAKERS, "history", "messages"):
+        return ""
+    if isinstance(value, list) and value and all(map(convert, value)):
+        return readable(value)
+    text = jsontext.as_text(value)
+    return f"{_SPEAKERS.get(path, path[:1].upper() + path[1:])}: {text}" if path else text
+
+
+def quoted(script: str) -> str:
+    """Quotation marks keep what a speaker says apart from what the judge is asked."""
+    return "\n".join(f'{part.label}"{part.text.strip()}"' for part in labelled_parts(script))
+
+
+def said_by(speaker: str, script: str) -> list[str]:
+    return [part.text for part in labelled_parts(script) if part.label.strip(": ") == speaker]
+
+
+def wording(content: Content | None, script: str) -> str:
+    """Part of a question, with `input` and `output` called what the script calls them."""
+    text = as_script(content) if content else ""
+    for key, speaker in _SPEAKERS.items():
+        if f"{speaker}: " in script and not re.search(rf"^{key}:", script, re.I | re.M):
+            text = text.replace(f" ({key})", "")
+            text = re.sub(rf"\bthe {key}\b|(?:\bthe )?`{key}`", _PHRASES[key], text, flags=re.I)
+    return text.replace("`", "")

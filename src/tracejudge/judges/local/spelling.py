@@ -1,0 +1,53 @@
+"""Writes the characters that T5's vocabulary lacks with ones that it has, and says which."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from tokenizers import Tokenizer
+
+from tracejudge.domain.jsontext import JsonObject
+
+_UNREAD = "?"
+_STAND_INS = {"{": "(", "}": ")", "<": "«", "\\": "/", "^": "**", "`": "'"}
+_LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) (?:LETTER|LIGATURE) (?:DOTLESS )?(\w\w?)\b")
+_MOST_NOTED = 20
+
+
+class Speller:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._unknown = tokenizer.token_to_id("<unk>")
+        self._stand_in = lru_cache(maxsize=1 << 16)(self._find_stand_in)
+
+    def respell(self, text: str) -> str:
+        return text.translate(str.maketrans(self._changes(text)))
+
+    def notes(self, text: str) -> JsonObject:
+        """How what the model reads differs from `text`."""
+        changes = self._changes(text)
+        unread = {character for character, stand_in in changes.items() if stand_in == _UNREAD}
+        respelt = {"\n": " "} if "\n" in text else {}
+        respelt |= {old: new.strip() for old, new in changes.items() if old not in unread}
+        notes: JsonObject = {}
+        if respelt:
+            notes["respelt"] = dict(list(respelt.items())[:_MOST_NOTED])
+        if unread:
+            notes["unread_characters"] = sum(character in unread for character in text)
+        return notes
+
+    def _changes(self, text: str) -> dict[str, str]:
+        stand_ins = {character: self._stand_in(character) for character in sorted(set(text))}
+        return {old: new for old, new in stand_ins.items() if old != new}
+
+    def _find_stand_in(self, character: str) -> str:
+        if self._unknown not in self._tokenizer.encode(character).ids:
+            return character
+        if character in _STAND_INS:
+            return _STAND_INS[character]
+        name, category = unicodedata.name(character, ""), unicodedata.category(character)
+        if letter := _LATIN_LETTER.match(name):
+            return letter[2].lower() if letter[1] == "SMALL" else letter[2]
+        if category in ("Mn", "Cf"):  # accents and the joiners inside emoji
+            return ""
+        return f" ({name.lower()}) " if name and category[0] in "SP" else _UNREAD
