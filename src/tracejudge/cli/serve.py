@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tracejudge.web import setup_lines
+
 if TYPE_CHECKING:
     from tracejudge.cli.server import Started
     from tracejudge.settings import Settings
@@ -20,7 +22,7 @@ DatabaseUrl = Annotated[str | None, typer.Option(help="PostgreSQL, in place of S
 def serve(
     host: Host = None, port: Port = None, data_dir: DataDir = None, database_url: DatabaseUrl = None
 ) -> None:
-    """Take traces, judge them, and serve the API."""
+    """Take traces, judge them, and serve the API and the web UI."""
     from tracejudge.cli import server
 
     settings = settings_with(host=host, port=port, data_dir=data_dir, database_url=database_url)
@@ -29,7 +31,8 @@ def serve(
         print(f"tracejudge is listening on {started.url}, with its data in {settings.data_dir}")
         if started.new_key:
             print("\nThis admin key is shown once. Keep it.")
-        print(lines_to_paste(started.url, started.new_key or "<your key>"), flush=True)
+        print(lines_to_paste(started.url, started.new_key or setup_lines.NO_KEY), flush=True)
+        print(await invitation(started), flush=True)
 
     server.run(settings, greet)
 
@@ -41,17 +44,21 @@ def settings_with(**options: Any) -> "Settings":
 
 
 def lines_to_paste(url: str, key: str) -> str:
-    return f"""
-To trace an application with the LangSmith SDK:
+    return "\n".join(
+        [
+            "\nTo trace an application with the LangSmith SDK:\n",
+            *(f"  {line}" for line in setup_lines.for_langsmith(url, key)),
+            "\nWith OpenTelemetry:\n",
+            *(f"  {line}" for line in setup_lines.for_opentelemetry(url, key)),
+            "",
+        ]
+    )
 
-  export LANGSMITH_TRACING=true
-  export LANGSMITH_ENDPOINT={url}
-  export LANGCHAIN_BASE_URL={url}
-  export LANGSMITH_API_KEY={key}
 
-With OpenTelemetry:
+async def invitation(started: "Started", landing: str = "") -> str:
+    from tracejudge.access.sign_ins import LINK_LIFETIME
+    from tracejudge.web.formats import duration
+    from tracejudge.web.sign_in import one_time_link
 
-  export OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={url}/v1/traces
-  export OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf
-  export OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-api-key={key}
-"""
+    link = await one_time_link(started.workspace, started.url, landing)
+    return f"Open the web UI. This link works once, within {duration(LINK_LIFETIME)}:\n\n  {link}\n"

@@ -1,6 +1,10 @@
 """What the demo does once its server is up. It uses the SDKs as any application would."""
 
 import asyncio
+import os
+import sys
+import threading
+import webbrowser
 
 from langsmith import Client, Langsmith
 from rich.console import Console
@@ -9,13 +13,14 @@ from rich.text import Text
 from sqlalchemy import Connection
 
 from tracejudge.cli import samples
-from tracejudge.cli.serve import lines_to_paste
+from tracejudge.cli.serve import invitation, lines_to_paste
 from tracejudge.cli.server import Started
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges.protocol import NotReady
 from tracejudge.store import feedback, logs, runs
 from tracejudge.store import rules as rule_store
 from tracejudge.store.runs import RunQuery
+from tracejudge.web.sign_in import one_time_link
 
 
 async def give(started: Started, key: str) -> None:
@@ -33,7 +38,19 @@ async def give(started: Started, key: str) -> None:
                 await asyncio.sleep(0.2)
         console.print(await database.read(_answers, project_id))
     print(lines_to_paste(started.url, key))
+    landing = f"/ui/projects/{project_id}/runs"
+    print(await invitation(started, landing))
     print("Still serving. Press Ctrl-C to stop.", flush=True)
+    if _is_at_a_desktop():
+        # A link of its own, so that the printed one still works.
+        link = await one_time_link(started.workspace, started.url, landing)
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+
+def _is_at_a_desktop() -> bool:
+    """With no display, `webbrowser` would take over the terminal with a text browser."""
+    has_display = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    return sys.stdin.isatty() and sys.stdout.isatty() and bool(has_display)
 
 
 def _set_up(url: str, key: str) -> str:

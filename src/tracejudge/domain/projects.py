@@ -1,6 +1,9 @@
 """A project: the runs of one application, or of one experiment."""
 
 from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
@@ -10,6 +13,8 @@ MAX_NAME_LENGTH = 500
 DEFAULT_IDLE_SECONDS = 600.0
 BASE_RETENTION_DAYS = 14
 EXTENDED_RETENTION_DAYS = 180
+
+Days = Annotated[int, Field(ge=1, le=36_500, strict=True)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,24 @@ class Project:
     base_retention_days: int | None
     """None until retention is turned on: nothing is deleted."""
     extended_retention_days: int | None
+
+
+class Periods(BaseModel):
+    """How long a project keeps its traces, once retention is on."""
+
+    # A misspelt field would otherwise mean the default, and delete sooner than was meant.
+    model_config = ConfigDict(extra="forbid")
+
+    base_days: Days = BASE_RETENTION_DAYS
+    extended_days: Days = EXTENDED_RETENTION_DAYS
+
+    @model_validator(mode="after")
+    def _extended_is_longer(self) -> Self:
+        if self.extended_days < self.base_days:
+            raise Invalid(
+                f"The extended period, {self.extended_days} days, must be at least the base period."
+            )
+        return self
 
 
 def check_name(name: str) -> str:

@@ -19,7 +19,9 @@ _PK_BY_ID = _PK.where(projects.c.id == sa.bindparam("id"))
 _PK_BY_NAME = _PK.where(projects.c.name == sa.bindparam("name"))
 
 
-def create(connection: Connection, name: str, *, id: str | None = None, **fields: Any) -> Project:
+def create(
+    connection: Connection, /, name: str, *, id: str | None = None, **fields: Any
+) -> Project:
     id = id or str(uuid.uuid4())
     if connection.scalar(_PK_BY_ID, {"id": id}):
         raise Conflict(f"A project with the id {id} exists already.")

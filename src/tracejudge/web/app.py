@@ -10,8 +10,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web import (
     browsing,
+    datasets,
     errors,
     projects,
+    sdk_links,
+    settings,
     sign_in,
 )
 from tracejudge.web.gate import STATIC_PATH, Gate
@@ -19,6 +22,8 @@ from tracejudge.web.gate import STATIC_PATH, Gate
 _AREAS = (
     sign_in,
     projects,
+    datasets,
+    settings,
     browsing,
 )
 
@@ -46,6 +51,9 @@ def in_front_of(api: ASGIApp, workspace: Workspace) -> ASGIApp:
             respond = Response(status_code=204)
         elif scope["path"].startswith("/ui/"):
             respond = pages
+        elif scope["path"].startswith("/o/"):
+            page = sdk_links.page_for(scope["path"], scope["query_string"].decode("latin-1"))
+            respond = RedirectResponse(page or sign_in.HOME, 303)
         await respond(scope, receive, send)
 
     return dispatch

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from tracejudge.access.keys import Role
-from tracejudge.web import cookies, formats, time_ranges
+from tracejudge.web import cookies, formats, setup_lines, time_ranges
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -25,13 +25,15 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.filters.update(formats.FILTERS)
-templates.globals["TIME_PRESETS"] = time_ranges.PRESETS
+templates.globals.update(TIME_PRESETS=time_ranges.PRESETS, setup_lines=setup_lines)
 
 
 def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> Response:
     """A whole page or a fragment of one."""
     role = request.auth and request.auth.role
+    scheme = "https" if cookies.is_behind_tls(request) else "http"
     common = {
+        "origin": f"{scheme}://{request.url.netloc}",
         "request": request,
         "viewer": request.auth,
         "can_edit": role in (Role.ADMIN, Role.MEMBER),

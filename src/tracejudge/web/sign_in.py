@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import Query, Request, Response
 
-from tracejudge.access.keys import Key, Role
+from tracejudge.access.keys import PRESET_ID, Key, Role
 from tracejudge.access.sign_ins import SignIns
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web import cookies
@@ -22,12 +22,11 @@ _OWN_PAGE = re.compile(r"/ui/[!-~]*")
 router = new_router()
 
 
-async def one_time_link(workspace: Workspace, url: str, landing: str = "") -> str | None:
-    """A link that signs one browser in with the newest admin key, if there is one."""
+async def one_time_link(workspace: Workspace, url: str, landing: str = "") -> str:
+    """A link that signs one browser in with the operator's key, or else the oldest admin key."""
     admins = [key for key in await workspace.keys.all() if key.role == Role.ADMIN]
-    if not admins:
-        return None
-    query = {"link": await workspace.sign_ins.new_link(admins[-1])}
+    admin = min(admins, key=lambda key: key.id != PRESET_ID)
+    query = {"link": await workspace.sign_ins.new_link(admin)}
     query |= {"next": landing} if landing else {}
     return f"{url}{SIGN_IN_PATH}?{urlencode(query, safe='/')}"
 
