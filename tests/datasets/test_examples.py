@@ -84,6 +84,24 @@ def test_splits_and_metadata_select_examples(client, dataset):
     assert numbers(client, dataset, splits=["base"]) == [0, 2]
 
 
+def test_the_generated_client_edits_metadata_and_deletes(client, dataset, rig):
+    first, second = add(
+        client, dataset, {"inputs": {"n": 0}}, {"inputs": {"n": 1}, "split": "Base"}
+    )
+    generated = rig.server.langsmith().datasets.examples
+
+    changed = generated.update_metadata(
+        str(dataset.id),
+        example_ids=[first, str(uuid.uuid4())],
+        operations=[{"key": "checked", "operation": "SET", "value": True}],
+    )
+    assert [entry.status for entry in changed.statuses] == ["UPDATED", "NOT_FOUND"]
+    assert numbers(client, dataset, metadata={"checked": True}) == [0]
+    assert numbers(client, dataset, splits=["base"]) == [0]
+    generated.delete(second, dataset_id=str(dataset.id))
+    assert numbers(client, dataset) == [0]
+
+
 def test_each_change_is_a_version_that_can_be_read_tagged_and_compared(client, dataset):
     kept, edited, removed = add(client, dataset, *({"inputs": {"n": n}} for n in range(3)))
     then = datetime.now(UTC)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
@@ -24,7 +24,6 @@ from tracejudge.api.routing import (
     Offset,
     TheDatabase,
     TheWorkspace,
-    Words,
     download,
     new_router,
     reply,
@@ -60,7 +59,7 @@ class ExampleDeletion(BaseModel):
 async def _query(
     database: TheDatabase,
     id: Ids,
-    splits: Words,
+    splits: Annotated[list[str], Query(default_factory=list, max_length=100)],
     dataset: Id | None = None,
     as_of: str = LATEST,
     metadata: str | None = None,
@@ -104,8 +103,11 @@ async def upload_changes(database: TheDatabase, dataset_id: Id, given: TheUpload
 @router.patch("/v1/platform/datasets/{dataset_id}/examples/metadata", dependencies=EDITORS)
 async def change_metadata(database: TheDatabase, dataset_id: Id, body: MetadataChange) -> Response:
     """This is also how examples join and leave splits."""
-    ids, operations = body.example_ids, body.operations
-    return _receipt(await database.write(editing.change_metadata, dataset_id, ids, operations))
+    ids = body.example_ids
+    saved = await database.write(editing.change_metadata, dataset_id, ids, body.operations)
+    found = {example.id for example in saved.examples}
+    statuses = [{"id": id, "status": "UPDATED" if id in found else "NOT_FOUND"} for id in ids]
+    return reply({"statuses": statuses})
 
 
 @router.post("/v1/examples", dependencies=EDITORS)
@@ -164,6 +166,13 @@ async def read_example(workspace: TheWorkspace, example_id: Id, as_of: str = LAT
 async def delete_example(database: TheDatabase, example_id: Id) -> Response:
     """It stays in the dataset's earlier versions."""
     return await delete_examples(database, ExampleDeletion(example_ids=[example_id]))
+
+
+@router.delete("/v1/platform/datasets/{dataset_id}/examples/{example_id}", dependencies=EDITORS)
+async def delete_from_dataset(database: TheDatabase, dataset_id: Id, example_id: Id) -> Response:
+    if dataset_id not in await database.read(editing.by_dataset, [example_id]):
+        raise NotFound(f"The example {example_id} is in another dataset.")
+    return await delete_example(database, example_id)
 
 
 @router.delete("/v1/examples", dependencies=EDITORS)

@@ -106,9 +106,12 @@ def change_metadata(
     ids: Sequence[str],
     operations: Sequence[MetadataOperation],
 ) -> Saved:
+    """Ids that are not in the dataset are passed over."""
     dataset = datasets.lock(connection, dataset_id)
     edits = []
-    for before in _members(connection, dataset, list(dict.fromkeys(ids))):
+    for before in examples.current(connection, ids).values():
+        if before.dataset_id != dataset_id:
+            continue
         metadata = before.metadata
         for operation in operations:
             metadata = operation.applied_to(metadata)

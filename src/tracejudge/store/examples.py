@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.domain.datasets import SPLITS_KEY, Example, File, FileRef
+from tracejudge.domain.datasets import Example, File, FileRef
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.filters import Filter
 from tracejudge.domain.jsontext import JsonObject, dump_optional, dumps, load_optional
@@ -64,7 +64,7 @@ def add(connection: Connection, versions: Iterable[Example]) -> None:
     rows = [
         (
             new.id, new.dataset_id, new.ordinal, new.source_run_id, new.created_at,
-            new.modified_at, _NEVER, inputs_digest(inputs := dumps(new.inputs)),
+            new.modified_at, _NEVER, inputs_digest(inputs := dumps(new.inputs)), _listed(new.splits),
             dumps(new.attachments), dumps(new.metadata), inputs, dump_optional(new.outputs),
         )
         for new in versions
@@ -139,9 +139,9 @@ def count(connection: Connection, query: ExampleQuery) -> int:
 
 
 def splits(connection: Connection, dataset_id: str, as_of: clock.Micros | None) -> list[str]:
-    query = sa.select(examples.c.metadata).where(examples.c.dataset_id == dataset_id)
-    texts = connection.scalars(query.where(held_at(as_of)))
-    return sorted({split for text in texts for split in load_optional(text)[SPLITS_KEY]})
+    query = sa.select(examples.c.splits).where(examples.c.dataset_id == dataset_id)
+    lists = connection.scalars(query.where(held_at(as_of)).distinct())
+    return sorted({load_optional(line) for text in lists for line in text.split("\n") if line})
 
 
 def difference(
@@ -182,6 +182,11 @@ def _given_at(run: Run) -> clock.Micros:
     return run.finished_at or run.received_at
 
 
+def _listed(splits: Iterable[str]) -> str:
+    """Each name between line breaks, which its JSON cannot hold."""
+    return "".join(f"\n{dumps(name)}\n" for name in splits)
+
+
 def _conditions(query: ExampleQuery) -> list[sa.ColumnElement[bool]]:
     metadata = examples.c.metadata
     where = [held_at(query.as_of)]
@@ -190,7 +195,9 @@ def _conditions(query: ExampleQuery) -> list[sa.ColumnElement[bool]]:
     if query.ids:
         where.append(examples.c.id.in_(query.ids))
     if query.splits:
-        where.append(example_filters.has_any(metadata, SPLITS_KEY, query.splits))
+        # Both databases have `replace`, and unlike LIKE it always minds case.
+        without = (sa.func.replace(examples.c.splits, _listed([name]), "") for name in query.splits)
+        where.append(sa.or_(*(rest != examples.c.splits for rest in without)))
     where.append(example_filters.contains(metadata, query.metadata or {}))
     return [*where, example_filters.matches(metadata, query.filter)]
 

@@ -349,6 +349,8 @@ examples = numbered_table(
     required("replaced_at", Int),
     # For finding examples that were copied from a run without naming it.
     required("inputs_digest", Int),
+    # Repeated from the metadata, so that listing a split parses no JSON.
+    required("splits", Text),
     required("attachments", Text),
     required("metadata", Text),
     required("inputs", Text),

@@ -1,6 +1,6 @@
 """Conditions on the metadata of examples and datasets, which is stored as one JSON text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import sqlalchemy as sa
 
@@ -24,10 +24,6 @@ def matches(metadata: Column, tree: Filter | None) -> Condition:
         return documents.has_entry(metadata, clause)
 
     return logic.combine(tree, has_entry, lambda _, clause: has_entry(clause))
-
-
-def has_any(document: Column, key: str, values: Sequence[str]) -> Condition:
-    return matches(document, And((_key(key), Compare("in", "metadata_value", tuple(values)))))
 
 
 def contains(document: Column, wanted: JsonObject) -> Condition:

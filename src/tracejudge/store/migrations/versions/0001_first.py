@@ -404,6 +404,7 @@ def upgrade() -> None:
         sa.Column("modified_at", INT, nullable=False),
         sa.Column("replaced_at", INT, nullable=False),
         sa.Column("inputs_digest", INT, nullable=False),
+        sa.Column("splits", TEXT, nullable=False),
         sa.Column("attachments", TEXT, nullable=False),
         sa.Column("metadata", TEXT, nullable=False),
         sa.Column("inputs", TEXT, nullable=False),
