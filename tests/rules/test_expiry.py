@@ -69,6 +69,18 @@ def test_each_tier_expires_by_our_own_clock(rig):
     assert sweep(rig, base_days=1, extended_days=2) == ids(imported, slow, late_child)
 
 
+def test_feedback_that_overtakes_its_run_extends_the_trace(rig):
+    root = rig.new_run()
+    child = rig.new_run(parent=root)
+    rig.server.call("POST", "/feedback", {"run_id": child["id"], "key": "good", "score": 1})
+    rig.send(root, child)
+    age(rig, 15, root, child)
+
+    assert sweep(rig) == ids(root, child)
+    assert sweep(rig, extended_days=14) == set()
+    assert tables_holding(rig.server, *ids(root, child)) == set()
+
+
 def test_it_is_off_until_turned_on_and_checks_its_periods(server):
     path = f"/sessions/{server.new_project()['id']}/retention"
     off = {"enabled": False, "base_days": None, "extended_days": None}

@@ -142,6 +142,8 @@ def _remove_runs(connection: Connection, project_pk: int | None, found: Sequence
     for column in _OF_RUNS:
         delete_where_in(connection, column, [run.pk for run in found])
     delete_where_in(connection, schema.attachments.c.run_id, [run.id for run in found])
+    early_marks = [run.id for run in found if run.id != run.trace_id]
+    delete_where_in(connection, schema.extended_traces.c.trace_id, early_marks)
 
 
 def _remove_leftovers(connection: Connection, trace_ids: Collection[str]) -> None:

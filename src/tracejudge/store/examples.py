@@ -64,8 +64,9 @@ def add(connection: Connection, versions: Iterable[Example]) -> None:
     rows = [
         (
             new.id, new.dataset_id, new.ordinal, new.source_run_id, new.created_at,
-            new.modified_at, _NEVER, inputs_digest(inputs := dumps(new.inputs)), _listed(new.splits),
-            dumps(new.attachments), dumps(new.metadata), inputs, dump_optional(new.outputs),
+            new.modified_at, _NEVER, inputs_digest(inputs := dumps(new.inputs)),
+            _listed(new.splits), dumps(new.attachments), dumps(new.metadata), inputs,
+            dump_optional(new.outputs),
         )
         for new in versions
     ]  # fmt: skip

@@ -39,10 +39,11 @@ def save(connection: Connection, entries: Sequence[Feedback]) -> None:
         )
         place_on_runs(connection, feedback.c.id.in_([entry.id for entry in chunk]))
         _note_changes(connection, [entry.id for entry in chunk])
-        extended = {entry.run_id for entry in chunk if entry.extends_retention}
-        traces = connection.scalars(sa.select(runs.c.trace_id).where(runs.c.id.in_(extended)))
-        early = [entry.trace_id for entry in chunk if entry.extends_retention and entry.trace_id]
-        extend_retention(connection, [*traces, *early])
+        # Where neither the run nor its trace is known yet, the run's id stands for the trace.
+        extended = {e.run_id: e.trace_id or e.run_id for e in chunk if e.extends_retention}
+        known = sa.select(runs.c.id, runs.c.trace_id).where(runs.c.id.in_(extended))
+        extended.update(connection.execute(known).all())
+        extend_retention(connection, filter(None, extended.values()))
 
 
 def extend_retention(connection: Connection, trace_ids: Iterable[str]) -> None:
