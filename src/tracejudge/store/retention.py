@@ -76,7 +76,8 @@ def _cutoff(days: int | None) -> clock.Micros:
 
 def _is_old(project: Project) -> sa.ColumnElement[bool]:
     # Feedback that came ahead of its run may have known only the run's id.
-    is_extended = sa.exists().where(schema.extended_traces.c.trace_id.in_(runs.c["trace_id", "id"]))
+    marks = schema.extended_traces.c.trace_id
+    is_extended = sa.exists().where(marks.in_([runs.c.trace_id, runs.c.id]))
     return (runs.c.received_at < _cutoff(project.base_retention_days)) & (
         (runs.c.received_at < _cutoff(project.extended_retention_days)) | ~is_extended
     )
