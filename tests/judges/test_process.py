@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import reduce
 from pathlib import Path
 
 import psutil
@@ -11,7 +12,7 @@ import pytest
 
 from tests.servers import eventually
 from tracejudge.judges.process import ModelProcess
-from tracejudge.judges.protocol import Crashed, NotReady, RateLimited, Skipped, Unavailable
+from tracejudge.judges.protocol import Crashed, NotReady, RateLimited, Refused, Skipped, Unavailable
 
 MODEL = """
 import os, threading, time
@@ -77,6 +78,8 @@ async def test_an_error_fails_its_own_request_and_the_child_lives_on(host):
     with pytest.raises(RateLimited) as raised:
         await process.ask("slow down")
     assert raised.value.retry_after == 3
+    with pytest.raises(Refused, match="nested too deeply"):
+        await process.ask(reduce(lambda inner, _: [inner], range(100_000), []))
     with pytest.raises(Unavailable, match="KeyError"):
         await process.ask("bug")
     assert await process.ask("pid") == pid

@@ -60,6 +60,14 @@ def test_windows_overlap_keep_their_order_and_repeat_the_label():
         assert earlier[0] <= later[0] <= earlier[-1] < later[-1]
 
 
+def test_a_narrow_part_makes_small_windows_unless_a_long_reply_is_kept():
+    assert max(map(words, read(LONG, 300, words, part=50).windows)) <= 50
+    reply = "Yes. " * 150
+    windows = read({"context": LONG, "output": reply}, 300, words, part=50).windows
+    assert all(reply.strip() in window and words(window) <= 300 for window in windows)
+    assert len(windows) < 10
+
+
 def test_a_long_conversation_is_read_in_order_and_its_last_window_is_full():
     turns = [f"{('User', 'Assistant')[n % 2]}: {fact}" for n, fact in enumerate(FACTS)]
     windows = read("\n".join(turns), 120, words).windows

@@ -6,6 +6,7 @@ dies, however it dies, that input closes and the child exits.
 """
 
 import asyncio
+import itertools
 import logging
 import os
 import pickle
@@ -20,13 +21,13 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any, Generic, TypeVar
 
-from tracejudge.judges.protocol import Crashed, JudgeError, NotReady, Unavailable
+from tracejudge.judges.protocol import Crashed, JudgeError, NotReady, Refused, Unavailable
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 _NICENESS = 10
-_LOADING = 0  # the ticket of the first message, which names the model
+_TOO_DEEP = "The state is nested too deeply."
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class ModelProcess(Generic[Request, Reply]):
         retry_seconds: float = 30.0,
     ) -> None:
         self._name = name
-        self._greeting = (loader, arguments, concurrency)
+        self._greeting = pickle.dumps((loader, arguments, concurrency))
         self._concurrency = concurrency
         self._retry_seconds = retry_seconds
         self._lock = threading.Lock()
@@ -67,9 +68,13 @@ class ModelProcess(Generic[Request, Reply]):
     async def ask(self, request: Request) -> Reply:
         while True:
             child = await self._loaded_child()
-            with suppress(_NeverSent):
+            try:
                 reply: Reply = await asyncio.wrap_future(child.submit(request))
-                return reply
+            except _NeverSent:
+                continue
+            except RecursionError:
+                raise Refused(_TOO_DEEP) from None
+            return reply
 
     async def close(self) -> None:
         """End the child. Requests that are still unanswered raise Unavailable."""
@@ -101,7 +106,7 @@ class _NeverSent(Exception):
 class _Child:
     """One life of the child process, with a thread that writes to it and one that reads."""
 
-    def __init__(self, name: str, greeting: object, concurrency: int) -> None:
+    def __init__(self, name: str, greeting: bytes, concurrency: int) -> None:
         self.loaded: Future[str | None] = Future()
         """Resolves to None, or to the reason that the model did not load."""
         self.loaded.set_running_or_notify_cancel()  # so that no single waiter can cancel it
@@ -116,7 +121,8 @@ class _Child:
         self._stopped = False
         self._lock = threading.Lock()
         self._room = threading.Semaphore(concurrency)
-        self._waiting: SimpleQueue[tuple[object, Future[Any]] | None] = SimpleQueue()
+        self._tickets = itertools.count()
+        self._waiting: SimpleQueue[tuple[int, bytes, Future[Any]] | None] = SimpleQueue()
         self._inside: dict[int, Future[Any]] = {}
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -124,10 +130,12 @@ class _Child:
 
     def submit(self, request: object) -> Future[Any]:
         future: Future[Any] = Future()
+        ticket = next(self._tickets)
+        message = pickle.dumps((ticket, request))  # here, so that a failure is the caller's alone
         with self._lock:
             if self.ended_at is not None:
                 raise self._turned_away()
-            self._waiting.put((request, future))
+            self._waiting.put((ticket, message, future))
         return future
 
     def stop(self) -> None:
@@ -138,11 +146,11 @@ class _Child:
     def _turned_away(self) -> Exception:
         return Unavailable(f"{self._name} was shut down.") if self._stopped else _NeverSent()
 
-    def _write(self, greeting: object) -> None:
+    def _write(self, greeting: bytes) -> None:
         pipe = self.process.stdin
         assert pipe is not None
-        _send(pipe, _LOADING, greeting)
-        for ticket, (request, future) in enumerate(iter(self._waiting.get, None), start=1):
+        _send(pipe, greeting)
+        for ticket, message, future in iter(self._waiting.get, None):
             self._room.acquire()
             with self._lock:
                 if not future.set_running_or_notify_cancel():
@@ -153,7 +161,7 @@ class _Child:
                     self._room.release()
                     continue
                 self._inside[ticket] = future
-            _send(pipe, ticket, request)
+            _send(pipe, message)
         with suppress(OSError):
             pipe.close()
 
@@ -161,7 +169,7 @@ class _Child:
         assert self.process.stdout is not None
         failure = None
         with self.process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
-            if (failure := pickle.load(pipe)[1]) is None:
+            if (failure := pickle.load(pipe)) is None:
                 self.loaded.set_result(None)
                 while True:
                     ticket, reply = pickle.load(pipe)
@@ -190,9 +198,9 @@ class _Child:
         self._room.release()
 
 
-def _send(pipe: IO[bytes], ticket: int, message: object) -> None:
+def _send(pipe: IO[bytes], message: bytes) -> None:
     with suppress(OSError):  # the other side has died, which the reading side deals with
-        pipe.write(pickle.dumps((ticket, message)))
+        pipe.write(message)
         pipe.flush()
 
 
@@ -203,16 +211,16 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not land among the replies
-    inbox: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+    inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
 
-    _, (loader, arguments, concurrency) = inbox.get()
+    loader, arguments, concurrency = inbox.get()
     try:
         model = pkgutil.resolve_name(loader)(*arguments)
     except Exception as error:
-        _send(replies, _LOADING, str(error) or type(error).__name__)
+        _send(replies, pickle.dumps(str(error) or type(error).__name__))
         os._exit(1)
-    _send(replies, _LOADING, None)
+    _send(replies, pickle.dumps(None))
 
     sending = threading.Lock()
 
@@ -221,18 +229,20 @@ def serve() -> None:
             reply = model(request)
         except JudgeError as error:
             reply = error
+        except RecursionError:
+            reply = Refused(_TOO_DEEP)
         except Exception as error:
             logger.exception("The model failed on a request")
             reply = Unavailable(f"The model failed: {type(error).__name__}: {error}")
         with sending:
-            _send(replies, ticket, reply)
+            _send(replies, pickle.dumps((ticket, reply)))
 
     threads = ThreadPoolExecutor(concurrency)
     while True:
         threads.submit(answer, *inbox.get())
 
 
-def _listen(inbox: SimpleQueue[tuple[int, Any]]) -> None:
+def _listen(inbox: SimpleQueue[Any]) -> None:
     """Pass on requests until the parent is gone, then exit, even in the middle of a load."""
     try:
         while True:

@@ -73,10 +73,15 @@ def combine_of(question: Question) -> Combine:
 
 
 def read(
-    state: Content, room: int, count: Count = estimate_tokens, ceiling: int | None = None
+    state: Content,
+    room: int,
+    count: Count = estimate_tokens,
+    ceiling: int | None = None,
+    part: int | None = None,
 ) -> Reading:
     """Lay a state out in windows of at most `room` tokens.
 
+    `part` narrows how much of the long fields a window holds, for a judge that overlooks details.
     Raises Skipped if it is empty, or longer than `ceiling` tokens (by default, 16 rooms).
     """
     ceiling = ceiling or CEILING_IN_ROOMS * room
@@ -92,10 +97,11 @@ def read(
         raise Skipped(
             "The state holds only media, and no text." if media else "The state is empty."
         )
-    if size <= room:
+    part = min(part or room, room)
+    if size <= part:
         return Reading([state], notes)
-    windows = _lay_out(fields_of(state), room, count)
-    return Reading(windows, {**notes, "windows": len(windows)})
+    windows = _lay_out(fields_of(state), room, part, count)
+    return Reading(windows, {**notes, "windows": len(windows)} if len(windows) > 1 else notes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,10 +111,11 @@ class _Piece:
     size: int
 
 
-def _lay_out(fields: list[Field], room: int, count: Count) -> list[str]:
+def _lay_out(fields: list[Field], room: int, part: int, count: Count) -> list[str]:
     sizes = [count(field.label) + count(field.text) + 1 for field in fields]
     kept = _fields_to_keep(sizes, int(room * _KEPT_SHARE))
-    room -= sum(sizes[index] for index in kept)
+    repeated = sum(sizes[index] for index in kept)
+    room = min(room - repeated, max(part, repeated))  # or most of the work would be repetition
     overlap = max(1, int(room * _OVERLAP_SHARE))
     fields = [
         # A label that is too long to repeat is read once, as text.
@@ -133,9 +140,9 @@ def _lay_out(fields: list[Field], room: int, count: Count) -> list[str]:
 
 def _fields_to_keep(sizes: list[int], budget: int) -> set[int]:
     """The short fields. Those nearest an end go first: the reply and the request stand there."""
-    kept = set()
+    kept, longest = set(), sizes.index(max(sizes))
     for index in sorted(range(len(sizes)), key=lambda i: min(i + 0.5, len(sizes) - 1 - i)):
-        if sizes[index] <= budget:
+        if index != longest and sizes[index] <= budget:
             kept.add(index)
             budget -= sizes[index]
     return kept

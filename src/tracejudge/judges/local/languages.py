@@ -46,10 +46,12 @@ _MARKER_SHARE = 0.06
 def legibility(script: str, count: Callable[[str], int]) -> Legibility:
     """The worst of the whole text and each speaker's words, which a long context could drown."""
     voices = (" ".join(said_by(speaker, script)) for speaker in ("User", "Assistant"))
-    return min(min(_by_script(text), _by_words(text, count)) for text in (script, *voices))
+    return min(
+        min(legibility_of_letters(text), _by_words(text, count)) for text in (script, *voices)
+    )
 
 
-def _by_script(text: str) -> Legibility:
+def legibility_of_letters(text: str) -> Legibility:
     weights: Counter[Legibility] = Counter()
     for letter, times in Counter(_without_names(unicodedata.normalize("NFKC", text))).items():
         if letter.isalpha():

@@ -11,8 +11,9 @@ from tracejudge.domain.answers import Answer, Failure, Verdict
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.questions import Choice, Content, Question, Questions
 from tracejudge.judges import windows
+from tracejudge.judges.fields import is_empty
 from tracejudge.judges.local import encoder, t5
-from tracejudge.judges.local.languages import Legibility, legibility
+from tracejudge.judges.local.languages import Legibility, legibility, legibility_of_letters
 from tracejudge.judges.local.prompts import Form
 from tracejudge.judges.local.script import as_script
 from tracejudge.judges.local.settings import LocalSettings
@@ -24,11 +25,15 @@ MOST_SHOWN = 10
 SHORTLIST = 8
 MOST_QUESTION_TOKENS = 768
 
-_LEAST_ROOM = 256  # T5's positions are relative, so a long question may overrun its context
+# T5's positions are relative, so a long question or a long kept field may overrun its context.
+_LEAST_ROOM = 256
+_STRETCH = 256
+_SEARCHED_PART = 200  # in a full context, T5 overlooks a detail such as an email address
 _FRAME_TOKENS = 24  # the prompt's own words, and quotation marks
 _T5_WEIGHT, _COSINE_WEIGHT = 0.33, 13.0  # when both models have a say
 _LONE_COSINE_WEIGHT = 22.0
 _BARE_ANSWERS = {"yes", "no", "true", "false"}
+_ENGLISH = {"english", "en"}
 _OTHER_JUDGES = "Use a multilingual judge: `semif`, Jev (`jev-latest`) or a saved endpoint."
 
 
@@ -61,7 +66,9 @@ class Recipe:
     def __call__(self, request: tuple[Content, Questions]) -> Verdict:
         state, questions = request
         ceiling = self._settings.max_state_tokens
-        whole = windows.read(as_script(state), ceiling, self._t5.count, ceiling)
+        whole = windows.read(
+            "" if is_empty(state) else as_script(state), ceiling, self._t5.count, ceiling
+        )
         script = str(whole.windows[0])
         level = legibility(script, self._t5.count)
         plans = {name: self._plan(script, level, asked) for name, asked in questions.items()}
@@ -84,7 +91,12 @@ class Recipe:
 
     def _plan(self, script: str, state_level: Legibility, question: Question) -> _Plan | Failure:
         form = Form.of(question, script)
-        level = min(state_level, legibility(form.text, self._t5.count))
+        # Options are often names, which look like no language: only their letters count.
+        level = min(
+            state_level,
+            legibility(form.instructions, self._t5.count),
+            legibility_of_letters(form.text),
+        )
         if level <= Legibility.GIST:
             if failure := _unreadable(form, level, "state" if level == state_level else "question"):
                 return failure
@@ -99,7 +111,10 @@ class Recipe:
                 f"{MOST_QUESTION_TOKENS}. Shorten them, or use `semif` or Jev (`jev-latest`)."
             )
         room = max(t5.CONTEXT - _FRAME_TOKENS - size, _LEAST_ROOM)
-        reading = self._read(script, room, self._count)
+        is_search = windows.combine_of(question) in ("any", "all") and self._count(script) > room
+        reading = self._read(
+            script, room + _STRETCH, self._count, part=_SEARCHED_PART if is_search else room
+        )
         looks = [self._look(text, form, level) for text in _worth_reading(reading, question)]
         notes = self._speller.notes(f"{script} {form.text}")
         if level is Legibility.PARTLY:
@@ -123,7 +138,7 @@ class Recipe:
     def _plan_by_meaning(self, script: str, form: Form) -> _Plan:
         name = self._settings.multilingual_model
         model = self._encoder(name)
-        reading = self._read(script, encoder.CONTEXT, model.count)
+        reading = self._read(script, encoder.CONTEXT, model.count, part=encoder.CONTEXT)
         notes = {"language": "read only for its likeness to each option"}
         looks = [
             _Look(name, notes, model.similarities(text, form.instructions, form.options))
@@ -134,8 +149,8 @@ class Recipe:
     def _count(self, text: str) -> int:
         return self._t5.count(self._speller.respell(text))
 
-    def _read(self, script: str, room: int, count: windows.Count) -> windows.Reading:
-        return windows.read(script, room, count, self._settings.max_state_tokens)
+    def _read(self, script: str, room: int, count: windows.Count, part: int) -> windows.Reading:
+        return windows.read(script, room, count, self._settings.max_state_tokens, part)
 
     def _encoder(self, name: str) -> encoder.Encoder:
         if name not in self._encoders:
@@ -158,7 +173,9 @@ def _unreadable(form: Form, level: Legibility, culprit: str) -> Failure | None:
     """The encoder beats chance only at matching a text with options that name a subject."""
     if level is Legibility.NONE:
         return Failure(f"`local` cannot read the script that the {culprit} is in. {_OTHER_JUDGES}")
-    if isinstance(form.question, Choice) and not {o.lower() for o in form.options} <= _BARE_ANSWERS:
+    names = {name.lower() for name in form.question.outcomes}
+    # It is blind to which language a text is in, too: that is what it was trained for.
+    if isinstance(form.question, Choice) and not names <= _BARE_ANSWERS and not names & _ENGLISH:
         return None
     return Failure(
         f"In the language of this {culprit}, `local` can only choose among topics, and would be "

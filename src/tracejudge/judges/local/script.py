@@ -23,7 +23,7 @@ def as_script(value: Json, path: str = "") -> str:
     if isinstance(value, dict) and value:
         lines = (as_script(item, f"{path}.{key}" if path else key) for key, item in value.items())
         return "\n".join(filter(None, lines))
-    if value in (None, "", [], {}) and path in (*_SPEAKERS, "history", "messages"):
+    if value in (None, [], {}) and path in ("history", "messages"):
         return ""
     if isinstance(value, list) and value and all(map(convert, value)):
         return readable(value)

@@ -37,7 +37,7 @@ class T5:
         self._batcher = Batcher(self._forward, settings.replicas, _BATCH_TOKENS[settings.device])
 
     def count(self, text: str) -> int:
-        return len(self.tokenizer.encode(text, add_special_tokens=False).ids)
+        return len(self.tokenizer.encode(text.strip(), add_special_tokens=False).ids)
 
     def first_token(self, text: str) -> int | None:
         """None if it is the bare mark of a word's start, which says nothing of the word."""

@@ -1,0 +1,110 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tracejudge.domain.questions import Choice, Noul
+from tracejudge.judges.local.languages import Legibility, legibility
+from tracejudge.judges.local.prompts import Form
+from tracejudge.judges.local.script import as_script, wording
+from tracejudge.judges.local.spelling import Speller
+
+ENGLISH = "The shop opens at nine and closes at five on every working day. " * 20
+
+
+@pytest.mark.parametrize(
+    ("state", "script"),
+    [
+        ({"input": "Hi", "output": "Hello"}, "User: Hi\nAssistant: Hello"),
+        ('{"input": "Hi", "history": []}', "User: Hi"),
+        ("{not json", "{not json"),
+        ([{"role": "user", "content": "Hi"}], "User: Hi"),
+        ({"ticket": {"id": 7, "tags": ["a"]}}, 'Ticket.id: 7\nTicket.tags: ["a"]'),
+        ({"input": "Hi", "output": ""}, "User: Hi\nAssistant: "),
+    ],
+)
+def test_a_state_becomes_a_script(state, script):
+    assert as_script(state) == script
+
+
+def test_a_question_calls_the_fields_what_the_script_calls_them():
+    question = "Does the output answer `input`?"
+    assert wording(question, "User: a\nAssistant: b") == (
+        "Does the assistant's reply answer the user's message?"
+    )
+    assert wording(question, "Input: a\nOutput: b") == "Does the output answer input?"
+
+
+def test_options_are_answered_by_name_unless_two_start_alike():
+    def answers(*names):
+        form = Form.of(Choice(criteria=dict.fromkeys(names)), "Hi")
+        return form.prompt("Hi", form.order, lambda text: hash(text.split()[0]))[1]
+
+    assert answers("top_up", "lostCard") == ["lost Card", "top up"]
+    assert answers("card_lost", "card_stolen") == ["A", "B"]
+
+
+def test_a_noul_is_two_lettered_options_with_yes_first():
+    form = Form.of(Noul(instructions="Is it rude?", criteria={"false": "It is polite."}), "")
+    assert form.prompt("User: Hi\nAssistant: Go away.", form.order, hash) == (
+        'User: "Hi"\nAssistant: "Go away."\n\nQuestion: Is it rude?\n'
+        "Options:\nA. Yes. \nB. No. It is polite.\nAnswer:",
+        ["A", "B"],
+    )
+
+
+def test_many_windows_raise_the_bar_for_any_but_not_for_a_mean():
+    def log_odds(combine, windows):
+        yes, no = Form.of(Noul(instructions="?", combine=combine), "").calibrated([1, 0], windows)
+        return yes - no
+
+    assert log_odds(None, 1) > 0 > log_odds(None, 3) > log_odds(None, 50) > -2
+    assert log_odds("mean", 50) == log_odds(None, 1)
+
+
+def test_what_t5_lacks_is_respelt_and_noted(tokenizer):
+    speller, text = Speller(tokenizer), "Señor Łoś 😡 {a<b}\n王伟 café"
+    assert speller.respell(text) == "Senor Los  (pouting face)  (a«b)\n?? café"
+    assert speller.notes(text) == {
+        "respelt": {
+            "\n": " ",
+            "<": "«",
+            "{": "(",
+            "}": ")",
+            "ñ": "n",
+            "Ł": "L",
+            "ś": "s",
+            "😡": "(pouting face)",
+        },
+        "unread_characters": 2,
+    }
+    assert speller.notes("Plain text, café & 5 €.") == {}
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text() | st.sampled_from(["</s>", "<pad> <unk> <extra_id_0>"]))
+def test_respelt_text_holds_no_unknown_or_control_token(tokenizer, text):
+    tokens = tokenizer.encode(Speller(tokenizer).respell(text), add_special_tokens=False).tokens
+    assert not [token for token in tokens if "<" in token]
+    assert tokenizer.token_to_id("<unk>") not in tokenizer.encode(" ".join(tokens)).ids
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Okay, thanks a ton.", Legibility.FULLY),
+        ("12345 :)", Legibility.FULLY),
+        ("pip install numpy scipy sklearn fails with an error", Legibility.FULLY),
+        ("Please send it to 王伟 at Μεγάλη Άμμος 198 before Friday.", Legibility.FULLY),
+        ("Mein Paket ist immer noch nicht angekommen.", Legibility.FULLY),
+        ("Me han cobrado dos veces y nadie me ayuda.", Legibility.PARTLY),
+        ("Kargom hâlâ gelmedi, bu tam bir rezalet.", Legibility.GIST),
+        ("Paket saya masih belum sampai, ini sangat keterlaluan.", Legibility.GIST),
+        ("Спасибо", Legibility.GIST),
+        ("PDFが開けません", Legibility.GIST),
+        (f"Context: {ENGLISH}\nUser: 几点开门？\nAssistant: At nine.", Legibility.GIST),
+        ("என் பொட்டலம் வரவில்லை", Legibility.NONE),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_legibility(tokenizer, text, expected):
+    assert legibility(text, lambda word: len(tokenizer.encode(word).ids) - 1) is expected
