@@ -5,6 +5,7 @@ import { load } from "./http.js";
 
 const form = document.getElementById("endpoint");
 const notices = document.getElementById("notices");
+const result = document.getElementById("test-result");
 
 const showNotices = () => load(notices, "/ui/settings/endpoint/notices", { form, quietly: true });
 let suggestedName = "";
@@ -18,6 +19,7 @@ on("click", "[data-preset]", (button) => {
   form.dispatchEvent(new Event("input"));
 });
 
-form.addEventListener("input", () => document.getElementById("test-result").replaceChildren());
+form.addEventListener("input", () => result.replaceChildren());
+result.addEventListener("swapped", () => result.scrollIntoView({ block: "nearest" }));
 form.addEventListener("input", debounce(showNotices));
 showNotices();

@@ -41,7 +41,8 @@ const sending = new WeakSet();
 
 async function send(form, button) {
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const target = document.querySelector(button?.dataset.target ?? form.dataset.target ?? ":not(*)");
+  const selector = button?.dataset.target ?? form.dataset.target;
+  const target = selector && document.querySelector(selector);
   const options = { form: new FormData(form, button) };
   sending.add(form);
   if (button) button.ariaBusy = "true";

@@ -42,10 +42,12 @@ export async function request(url, { form, json, signal } = {}) {
 /** Replace what is inside `target` with HTML that our server rendered. */
 export function swap(target, html) {
   target.innerHTML = html;
+  target.querySelector("[autofocus]")?.focus();
   target.dispatchEvent(new Event("swapped", { bubbles: true }));
 }
 
 const loading = new WeakMap();
+const loaded = new WeakMap();
 
 /**
  * Fill `target` from `url`, and resolve to whether it was filled. A later load into the same
@@ -59,7 +61,11 @@ export async function load(target, url, options = {}) {
   try {
     const response = await request(url, { ...options, signal: controller.signal });
     if (response.status === 204) return false;
-    swap(target, await response.text());
+    const html = await response.text();
+    // A poll that brings no news leaves the selection and the scrolling alone.
+    if (options.quietly && html === loaded.get(target)) return false;
+    loaded.set(target, html);
+    swap(target, html);
     return true;
   } catch (error) {
     if (controller.signal.aborted) return false;
