@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from tracejudge.domain.filters.tree import Scalar
 from tracejudge.store import bulk, deletion, projects
 from tracejudge.store import deletion_targets as targets
+from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
 from tracejudge.store.deletion import Removed, Thread
 from tracejudge.store.deletion_targets import Condition, Copy
@@ -103,5 +104,6 @@ class _Job:
         for project_pk, thread_ids in by_project.items():
             for chunk in bulk.chunks(thread_ids, deletion.RUNS_AT_ONCE):
                 await self.database.write(deletion.mend_threads, project_pk, chunk)
+        await self.database.write(blocks.drop_stale_counts)
         await self.database.purge_log()
         return self.report

@@ -7,6 +7,7 @@ from functools import partial
 
 from tracejudge.rules import backfill, expiry
 from tracejudge.rules.dispatcher import Dispatcher
+from tracejudge.rules.recounting import Recounter
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, retention, trees
@@ -21,7 +22,8 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
         backfills.TIMER: partial(backfill.advance, workspace),
         retention.TIMER: partial(expiry.sweep, workspace.database),
     }
-    parts = (selector, Dispatcher(workspace), Timers(workspace.database, jobs))
+    database = workspace.database
+    parts = (selector, Dispatcher(workspace), Timers(database, jobs), Recounter(database))
     tasks = [asyncio.create_task(part.run()) for part in parts]
     try:
         yield

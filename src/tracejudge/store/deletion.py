@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from tracejudge.domain.clock import Micros
 from tracejudge.store import bulk, changes, schema, threads, timers, trees
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.charts import blocks
 from tracejudge.store.ingest import NO_PROJECT
 from tracejudge.store.schema import evaluations, feedback, runs
 
@@ -160,6 +161,7 @@ def _remove_leftovers(connection: Connection, trace_ids: Collection[str]) -> Non
     delete_where_in(connection, schema.attachments.c.run_id, gone)
     delete_where_in(connection, schema.extended_traces.c.trace_id, gone)
     timers.cancel(connection, trees.ORPHAN_TIMER, gone)
+    blocks.drop_stale_counts(connection)
 
 
 def _first_finished(found: Iterable[AnyRow]) -> dict[Thread, Micros]:

@@ -11,6 +11,7 @@ from tracejudge.domain.filters.tree import Scalar
 from tracejudge.domain.projects import Project
 from tracejudge.store import backfills, bulk, deletion, retention, rules, schema, timers
 from tracejudge.store import examples as example_store
+from tracejudge.store.charts import blocks
 from tracejudge.store.deletion import in_project
 from tracejudge.store.filter_sql import entries
 from tracejudge.store.schema import datasets, examples, feedback, run_metadata, run_payloads, runs
@@ -119,6 +120,7 @@ def remove_project(connection: Connection, project: Project) -> deletion.Removed
         rules.delete(connection, rule.id)
     for table in (feedback, schema.changes):
         connection.execute(table.delete().where(table.c.project_pk == project.pk))
+    blocks.drop_stale_counts(connection)
     timers.cancel(connection, retention.TIMER, [project.id])
     connection.execute(schema.projects.delete().where(itself))
     return deletion.Removed(late_runs, late_traces, set())

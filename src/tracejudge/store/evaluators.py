@@ -120,6 +120,10 @@ def history(connection: Connection, id: str) -> list[Evaluator]:
     return _select(connection, evaluators.c.pk == get(connection, id).pk)
 
 
+def by_version_pk(connection: Connection, pks: Iterable[int]) -> dict[int, Evaluator]:
+    return {found.version_pk: found for found in _select(connection, versions.c.pk.in_(set(pks)))}
+
+
 def current_version_pks(connection: Connection, pks: Iterable[int]) -> dict[int, int]:
     """By evaluator. They stay current until the transaction ends."""
     chosen = evaluators.c.pk.in_(set(pks))

@@ -10,8 +10,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web import (
     browsing,
+    charts,
     datasets,
     errors,
+    evaluators,
     projects,
     sdk_links,
     settings,
@@ -25,6 +27,8 @@ _AREAS = (
     datasets,
     settings,
     browsing,
+    charts,
+    evaluators,
 )
 
 

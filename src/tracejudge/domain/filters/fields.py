@@ -97,6 +97,8 @@ _FEEDBACK: Fields = {
     "feedback_comment": TEXT,
     "feedback_source": WORD,
     "feedback_kind": _one_of("judge", "label", "user"),
+    "feedback_evaluator": ID,
+    "feedback_version": NUMBER,
 }
 
 RUN_FIELDS: Fields = {

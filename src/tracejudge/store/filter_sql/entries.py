@@ -4,19 +4,47 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from tracejudge.domain.filters import And, Compare, Filter
+from tracejudge.domain.filters import And, Compare, Filter, comparisons
 from tracejudge.domain.filters.fields import number_in
 from tracejudge.domain.filters.tree import Scalar
-from tracejudge.store import metadata
+from tracejudge.store import metadata, schema
 from tracejudge.store.filter_sql import documents, logic
 from tracejudge.store.filter_sql.dialects import Condition
 
+_OF_VERSION = {
+    "feedback_evaluator": schema.evaluators.c.id,
+    "feedback_version": schema.evaluator_versions.c.version,
+}
+
 
 def describes_feedback(row: sa.FromClause, clause: Filter) -> Condition:
-    return sa.and_(sa.not_(row.c.superseded), logic.combine(clause, partial(_feedback_test, row)))
+    names_version = any(test.field == "feedback_version" for test in comparisons(clause))
+    counts = stands_for_its_version(row) if names_version else sa.not_(row.c.superseded)
+    return sa.and_(counts, logic.combine(clause, partial(_feedback_test, row)))
+
+
+def stands_for_its_version(row: sa.FromClause) -> Condition:
+    """Not superseded, or only by the answers of other versions."""
+    later = schema.feedback.alias()
+    is_outranked = (
+        sa.exists()
+        .where(later.c.key == row.c.key, later.c.version_pk == row.c.version_pk)
+        .where(sa.tuple_(later.c.revision, later.c.pk) > sa.tuple_(row.c.revision, row.c.pk))
+        .correlate_except(later)
+    )
+    on_run = (later.c.run_id == row.c.run_id, later.c.revision == 0)
+    on_thread = (later.c.project_pk == row.c.project_pk, later.c.thread_id == row.c.thread_id)
+    return sa.not_(row.c.superseded) | ~(
+        is_outranked.where(*on_run) | is_outranked.where(*on_thread)
+    )
 
 
 def _feedback_test(row: sa.FromClause, test: Compare) -> Condition:
+    if test.field in _OF_VERSION:
+        column = _OF_VERSION[test.field]
+        versions = sa.select(schema.evaluator_versions.c.pk).join(schema.evaluators)
+        fitting = versions.where(logic.compare(column, test)).correlate(None)
+        return sa.and_(row.c.version_pk.is_not(None), row.c.version_pk.in_(fitting))
     if test.field == "feedback_source":
         source_type = Compare(test.operator, "input_value", test.value)
         return documents.has_entry(

@@ -52,6 +52,49 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "chart_counts",
+        sa.Column("pk", INT, nullable=False),
+        sa.Column("project_pk", INT, nullable=False),
+        sa.Column("source", TEXT, nullable=False),
+        sa.Column("block", INT, nullable=False),
+        sa.Column("split_pk", INT, nullable=False),
+        sa.Column("grain", sa.SmallInteger(), nullable=False),
+        sa.Column("first_minute", INT, nullable=False),
+        sa.Column("last_minute", INT, nullable=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("kind", TEXT),
+        sa.Column("on_threads", sa.Boolean(), nullable=False),
+        sa.Column("labels", TEXT, nullable=False),
+        sa.Column("cells", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("pk", name="chart_counts_pkey"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("chart_counts_by_block", "chart_counts", ["project_pk", "source", "block"])
+    op.create_index(
+        "chart_counts_by_time",
+        "chart_counts",
+        ["project_pk", "split_pk", "grain", "last_minute", "first_minute"],
+    )
+    op.create_table(
+        "chart_marks",
+        sa.Column("pk", INT, nullable=False),
+        sa.Column("project_pk", INT, nullable=False),
+        sa.Column("source", TEXT, nullable=False),
+        sa.Column("block", INT, nullable=False),
+        sa.Column("split_pk", INT, nullable=False),
+        sa.Column("stamp", INT, nullable=False),
+        sa.PrimaryKeyConstraint("pk", name="chart_marks_pkey"),
+        sa.UniqueConstraint(
+            "project_pk",
+            "source",
+            "block",
+            "split_pk",
+            "stamp",
+            name="chart_marks_project_pk_source_block_split_pk_stamp_key",
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "datasets",
         sa.Column("pk", INT, nullable=False),
         sa.Column("id", TEXT, nullable=False),
@@ -365,6 +408,18 @@ def upgrade() -> None:
         sa.Column("input_tokens", INT, nullable=False),
         sa.Column("cost_usd", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("rule_pk", "week_start", name="weekly_spend_pkey"),
+    )
+    op.create_table(
+        "chart_splits",
+        sa.Column("pk", INT, nullable=False),
+        sa.Column("project_pk", INT, nullable=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_pk"], ["projects.pk"], name="chart_splits_project_pk_fkey", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("pk", name="chart_splits_pkey"),
+        sa.UniqueConstraint("project_pk", "key", name="chart_splits_project_pk_key_key"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "dataset_tags",
