@@ -14,7 +14,7 @@ from tracejudge.domain.errors import TooLarge
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.rules import Policy, Rule
 from tracejudge.domain.runs import Run
-from tracejudge.domain.state import MissingValue
+from tracejudge.domain.state import MissingValue, StateTemplate, Subject
 from tracejudge.judges.protocol import Judge, JudgeError
 from tracejudge.judges.windows import estimate_tokens
 from tracejudge.rules import advice, editing
@@ -150,7 +150,10 @@ def _sample(connection: Connection, trial: Trial, found: selection.Candidate) ->
     )
     if id not in loaded:
         return None
-    subject = loaded[id].subject
+    return rendered(template, id, loaded[id].subject)
+
+
+def rendered(template: StateTemplate, id: str, subject: Subject) -> Sample:
     try:
         return Sample(id, subject.run, state=template.render(subject))
     except (MissingValue, TooLarge) as error:

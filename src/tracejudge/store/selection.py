@@ -194,6 +194,14 @@ def count(
     return int(connection.execute(counted).scalar_one())
 
 
+def horizon(connection: Connection, project_pks: Collection[int], most: int) -> clock.Micros:
+    """The time since which `most` runs have started, or 0 if there are no more than that."""
+    newest = sa.select(runs.c.start_time).where(runs.c.project_pk.in_(project_pks))
+    edge = connection.scalars(newest.order_by(runs.c.start_time.desc()).offset(most - 1).limit(2))
+    starts = edge.all()
+    return starts[0] if len(starts) == 2 else 0
+
+
 class Examined(NamedTuple):
     candidate: Candidate
     failed_clause: str | None

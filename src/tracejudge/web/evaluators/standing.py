@@ -1,0 +1,96 @@
+"""How a rule is getting on: what the list shows at a glance, and its page in full."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tracejudge.domain.errors import UserError
+from tracejudge.domain.evaluators import model_change
+from tracejudge.domain.rules import Rule
+from tracejudge.judges.protocol import JudgeInfo
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import backfills, evaluators, logs
+from tracejudge.store.backfills import Backfill
+
+CAUSES = {
+    "missing_value": "A path in the state has no value",
+    "unfit_state": "The state is empty or too long",
+    "spend_limit": "The weekly limit was spent",
+    "unanswered": "The judge left questions unanswered",
+    "refused": "The judge rejected the request",
+    "unavailable": "The judge is unreachable or faulty",
+    "crash": "The judge's process died",
+    "internal": "A fault in tracejudge",
+    "rate_limited": "The judge asks us to slow down",
+    "not_ready": "The judge lacks its key or model",
+    "denied": "The judge refuses the key",
+    "idle": "Waiting for the thread to go quiet",
+    "settling": "Waiting for child runs",
+}
+
+
+class Badge(NamedTuple):
+    text: str
+    tone: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    rule: Rule
+    activity: logs.Activity
+    backfills: list[Backfill]
+    """Oldest first."""
+    judge: JudgeInfo | None
+    judge_problem: str | None
+    """What stops the judge, even before it has been asked anything."""
+    model_change: str | None
+
+    @property
+    def queued(self) -> int:
+        return self.activity.counts.get("queued", 0)
+
+    @property
+    def unanswered(self) -> int:
+        ended = (causes for status, causes in self.activity.causes.items() if status != "queued")
+        return sum(sum(causes.values()) for causes in ended)
+
+    @property
+    def running_backfill(self) -> Backfill | None:
+        return next((each for each in self.backfills if each.status == "running"), None)
+
+    @property
+    def stopped_because(self) -> str | None:
+        return self.rule.stopped_because or self.judge_problem
+
+    @property
+    def badge(self) -> Badge:
+        if not self.rule.enabled:
+            return Badge("Paused", "")
+        if self.rule.is_over_limit:
+            return Badge("Limit reached", "warning")
+        if self.stopped_because:
+            return Badge("Stopped", "bad")
+        if self.activity.causes.get("queued", {}).keys() & {"unavailable", "rate_limited"}:
+            return Badge("Retrying", "warning")
+        return Badge("Backfilling", "accent") if self.running_backfill else Badge("Active", "good")
+
+
+async def standing_of(workspace: Workspace, rule: Rule, *, count_done: bool = False) -> Standing:
+    read, version_pk = workspace.database.read, rule.evaluator.version_pk
+    models = await read(evaluators.models, [version_pk])
+    return Standing(
+        rule,
+        await read(logs.activity, rule.pk, count_done=count_done),
+        await read(backfills.of_rules, [rule.pk]),
+        *await _judge_of(workspace, rule),
+        model_change(models.get(version_pk, {})),
+    )
+
+
+async def _judge_of(workspace: Workspace, rule: Rule) -> tuple[JudgeInfo | None, str | None]:
+    try:
+        info = (await workspace.judge_of(rule.evaluator)).info
+        is_ready = await workspace.judges.is_ready(rule.evaluator.definition.judge)
+    except UserError as error:
+        return None, str(error)
+    # A judge on this machine fetches its model when it is first asked.
+    return info, None if is_ready or not info.host else f"There is no key for {info.host}."
