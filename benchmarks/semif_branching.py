@@ -10,6 +10,9 @@ import argparse
 import random
 import resource
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from tracejudge.domain.questions import Choice, Noul, Question, Questions, Score
 from tracejudge.judges.semif import engine
@@ -21,6 +24,7 @@ import torch
 from transformers import AutoTokenizer
 
 STATE_TOKENS = 2_000
+FRESH_PASSES_A_ROUND = 7
 
 NOULS = [
     "Does the assistant apologise to the customer?",
@@ -49,6 +53,21 @@ SCORES = {
     "How urgent is the matter?": ["can wait", "this week", "today"],
     "How clear are the assistant's replies?": ["confusing", "adequate", "very clear"],
 }
+
+
+@dataclass
+class Stopwatch:
+    laps: int = 0
+    wall: float = 0.0
+    cpu: float = 0.0
+
+    @contextmanager
+    def lap(self) -> Iterator[None]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        yield
+        self.laps += 1
+        self.wall += time.perf_counter() - wall
+        self.cpu += time.process_time() - cpu
 
 
 def make_questions() -> Questions:
@@ -96,19 +115,20 @@ def main() -> None:
     prompts = dict(zip(questions, judge.prompts(state, questions), strict=True))
     judge(("Warm up.", dict(list(questions.items())[:2])))
 
-    started = time.perf_counter()
-    verdict = judge((state, questions))
-    branched = time.perf_counter() - started
-
+    # The two take turns, so that a change in the machine's load falls on both.
     sample = random.Random(0).sample(list(questions), arguments.fresh_passes)
-    started = time.perf_counter()
-    fresh = {
-        name: fresh_pass(judge, prompts[name], len(questions[name].outcomes)) for name in sample
-    }
-    timed = time.perf_counter() - started
+    fresh, in_passes, in_rounds = {}, Stopwatch(), Stopwatch()
+    for number, name in enumerate(sample):
+        if number % FRESH_PASSES_A_ROUND == 0:
+            with in_rounds.lap():
+                verdict = judge((state, questions))
+        with in_passes.lap():
+            fresh[name] = fresh_pass(judge, prompts[name], len(questions[name].outcomes))
 
     all_tokens = sum(map(len, prompts.values()))
-    afresh = timed * all_tokens / sum(len(prompts[name]) for name in sample)
+    scale = all_tokens / sum(len(prompts[name]) for name in sample)
+    branched, afresh = in_rounds.wall / in_rounds.laps, in_passes.wall * scale
+    by_cpu = in_passes.cpu * scale / (in_rounds.cpu / in_rounds.laps)
     gap = max(
         abs(ours - theirs)
         for name, chances in fresh.items()
@@ -119,10 +139,9 @@ def main() -> None:
     print(f"{arguments.model}, {model.dtype}, {model.device}, {torch.get_num_threads()} threads")
     print(f"branched  {verdict.input_tokens:6,} tokens {branched:8.1f} s {count / branched:7.3f}/s")
     print(f"fresh     {all_tokens:6,} tokens {afresh:8.1f} s {count / afresh:7.3f}/s", end="")
-    print(f"  ({len(sample)} of {count} passes timed, in {timed:.1f} s)")
-    print(
-        f"ratio     {afresh / branched:.1f}x, of {all_tokens / verdict.input_tokens:.1f}x by tokens"
-    )
+    print(f"  ({len(sample)} of {count} passes timed, in {in_passes.wall:.1f} s)")
+    by_tokens = all_tokens / verdict.input_tokens
+    print(f"ratio     {afresh / branched:.1f}x; {by_cpu:.1f}x by CPU; {by_tokens:.1f}x by tokens")
     print(f"largest difference in a probability {gap:.1e}; peak memory {peak:.1f} GB")
 
 

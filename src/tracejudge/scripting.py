@@ -87,7 +87,7 @@ def _ready(questions: Mapping[str, Any] | File, model: str | JudgeSpec) -> tuple
 
 
 def _python_row(row: Mapping[str, Any] | str, position: int) -> Row | BadRow:
-    fields = dict(row) if isinstance(row, Mapping) else {"state": row}
+    fields: JsonObject = dict(row) if isinstance(row, Mapping) else {"state": row}
     state = fields.get("state")
     fields["state"] = None if isinstance(state, float) and math.isnan(state) else _as_json(state)
     return row_from(fields, position, f"Row {position}")

@@ -88,14 +88,19 @@ def test_branched_equals_fresh(make_model, shared, endings):
     torch.testing.assert_close(branched, fresh, atol=2e-4, rtol=0)
 
 
-def test_the_start_is_read_once_and_the_endings_in_one_batch():
+@pytest.mark.parametrize(
+    ("endings", "batches"),
+    [([5] * 20 + [9], [(21, 9)]), ([5] * 20 + [200], [(1, 200), (20, 5)])],
+    ids=["one batch", "one long question pads no others"],
+)
+def test_the_start_is_read_once_and_the_endings_together(endings, batches):
     model, shapes = tiny_qwen(), []
     model.get_input_embeddings().register_forward_pre_hook(
         lambda _, inputs: shapes.append(tuple(inputs[0].shape))
     )
     start = random_tokens(100)
-    branching.next_logits(model, [start + [n] * 5 for n in range(21)], WANTED)
-    assert shapes == [(1, 100), (21, 5)]
+    branching.next_logits(model, [start + [n] * size for n, size in enumerate(endings)], WANTED)
+    assert shapes == [(1, 100), *batches]
 
 
 @pytest.fixture(scope="module")

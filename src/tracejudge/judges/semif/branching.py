@@ -15,6 +15,7 @@ Tokens = Sequence[int]
 
 _BATCH_TOKENS = 65_536  # over whole prompts: it bounds the keys and values of one layer
 _BATCH_ROWS = 32  # each row has its own copy of every recurrent state
+_PASS_TOKENS = 256  # padding that is worth one more pass to avoid
 
 
 def next_logits(model: Any, prompts: Sequence[Tokens], wanted: Tokens) -> list[list[float]]:
@@ -40,10 +41,15 @@ def shared_length(prompts: Sequence[Tokens]) -> int:
 
 
 def _batches(prompts: Sequence[Tokens]) -> Iterator[list[int]]:
-    """Indexes of prompts, longest first, so that a batch holds little padding."""
+    """Indexes of prompts, longest first. They are one batch unless padding or memory forbids."""
     waiting = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
     while waiting:
-        rows = max(1, min(_BATCH_ROWS, _BATCH_TOKENS // len(prompts[waiting[0]])))
+        lengths = [len(prompts[index]) for index in waiting[:_BATCH_ROWS]]
+        rows = max(1, min(len(lengths), _BATCH_TOKENS // lengths[0]))
+        # The padding that is saved if the rows from each place on go in a batch of their own.
+        saved = [(lengths[0] - lengths[place]) * (rows - place) for place in range(rows)]
+        if max(saved) > _PASS_TOKENS:
+            rows = saved.index(max(saved))
         yield waiting[:rows]
         del waiting[:rows]
 

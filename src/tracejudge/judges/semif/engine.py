@@ -25,6 +25,10 @@ _SLACK_TOKENS = 16  # a state counted alone may tokenize a little differently in
 def load(settings: SemifSettings) -> "Engine":
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     device = torch.device(settings.device or accelerator or "cpu")
+    if device.type == "cpu":
+        # The CPU kernel shares keys between heads under a mask too. Without this, transformers
+        # copies the state's keys for each head of each branch, which took a quarter of the time.
+        os.environ.setdefault("TRANSFORMERS_SDPA_FORCE_GQA", "1")
     tokenizer = AutoTokenizer.from_pretrained(settings.model)
     if not tokenizer.chat_template:
         raise NotReady("it has no chat template. Choose an instruction-tuned model.")
