@@ -3,6 +3,7 @@
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
 from tracejudge.store import bulk, projects, retention
+from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
 
 EVERY = clock.HOUR
@@ -12,6 +13,7 @@ async def sweep(database: Database, project_ids: list[str]) -> dict[str, clock.M
     found = await database.read(projects.search, ids=project_ids) if project_ids else []
     keeping = [project for project in found if project.base_retention_days is not None]
     if any([await _sweep_project(database, project) for project in keeping]):
+        await database.write(blocks.drop_stale_counts)
         await database.purge_log()
     return {project.id: clock.now() + EVERY for project in keeping}
 
