@@ -37,6 +37,8 @@ class Trial:
     """The saved rule that this would replace."""
     size: int = SAMPLE_SIZE
     backfill_from: clock.Micros | None = None
+    samples_from: clock.Micros = 0
+    """How far back to look for samples. A filter that matches nothing reads all that way."""
 
 
 @dataclass
@@ -136,7 +138,9 @@ def _survey(connection: Connection, trial: Trial, is_edited: bool) -> Preview:
     here = rules.search(connection, project_id=place.project_id, dataset_id=place.dataset_id)
     neighbours = [rule for rule in here if rule.evaluator.id != own_evaluator]
     warnings = [*advice.on_wording(trial.definition), *advice.on_keys(trial.definition, neighbours)]
-    found = selection.latest(connection, unsampled, on_dataset, project_pks, trial.size)
+    found = selection.latest(
+        connection, unsampled, on_dataset, project_pks, trial.size, trial.samples_from
+    )
     if not found:
         warnings.append("Nothing that has finished so far matches the filters.")
     samples = [sample for item in found if (sample := _sample(connection, trial, item))]

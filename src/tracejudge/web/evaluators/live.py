@@ -81,7 +81,7 @@ async def estimate_backfill(
     mistake = form.mistakes.get("backfill_from")
     if since is not None and not form.mistakes:
         try:
-            trial = await editor.read(form)
+            trial = replace(await editor.read(form), samples_from=since)
         except FieldErrors:
             count = await database.read(editing.count_since, editor.home.place, policy, since)
         else:

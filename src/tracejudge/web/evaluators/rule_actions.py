@@ -51,7 +51,9 @@ async def estimate_backfill(
     with at_field("backfill_from"):
         since = past_moment(form.get("backfill_from", ""))
     definition = workspace.definition_of(rule.evaluator)
-    trial = preview.Trial(home.place, definition, rule.policy, rule, backfill_from=since)
+    trial = preview.Trial(
+        home.place, definition, rule.policy, rule, backfill_from=since, samples_from=since
+    )
     result = await preview.preview(workspace, trial, ask_judge="timed" in form)
     problems = (each.problem for each in result.samples if not result.judged_per_second)
     return render(

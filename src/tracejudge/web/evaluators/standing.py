@@ -11,6 +11,7 @@ from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, evaluators, logs
 from tracejudge.store.backfills import Backfill
 
+LONG_LOG = 100_000
 CAUSES = {
     "missing_value": "A path in the state has no value",
     "unfit_state": "The state is empty or too long",
@@ -58,6 +59,13 @@ class Standing:
         return next((each for each in self.backfills if each.status == "running"), None)
 
     @property
+    def seconds_between_polls(self) -> int:
+        """Counting a long log is real work for the database."""
+        if sum(self.activity.counts.values()) > LONG_LOG:
+            return 10
+        return 1 if self.queued or self.running_backfill else 3
+
+    @property
     def stopped_because(self) -> str | None:
         return self.rule.stopped_because or self.judge_problem
 
@@ -87,10 +95,12 @@ async def standing_of(workspace: Workspace, rule: Rule, *, count_done: bool = Fa
 
 
 async def _judge_of(workspace: Workspace, rule: Rule) -> tuple[JudgeInfo | None, str | None]:
+    spec = rule.evaluator.definition.judge
     try:
         info = (await workspace.judge_of(rule.evaluator)).info
-        is_ready = await workspace.judges.is_ready(rule.evaluator.definition.judge)
+        is_ready = await workspace.judges.is_ready(spec)
     except UserError as error:
         return None, str(error)
-    # A judge on this machine fetches its model when it is first asked.
-    return info, None if is_ready or not info.host else f"There is no key for {info.host}."
+    if is_ready or not info.host:  # one on this machine fetches its model when it is first asked
+        return info, None
+    return info, f"There is no {spec.secret_name or 'key'} for {info.host}."
