@@ -18,7 +18,7 @@ MAX_PATTERN_LENGTH = 1000
 
 _FIELDS_SEARCHED = 6
 _ORDER = ("gt", "gte", "lt", "lte")
-_FEEDBACK_PARTS = ("score", "value", "comment", "source", "kind", "evaluator", "version")
+_FEEDBACK_PARTS = ("score", "value", "comment", "source", "kind", "evaluator", "version", "time")
 _ESCAPE_OR_QUOTE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\(\')|([\\"])')
 
 

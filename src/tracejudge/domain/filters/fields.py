@@ -99,6 +99,7 @@ _FEEDBACK: Fields = {
     "feedback_kind": _one_of("judge", "label", "user"),
     "feedback_evaluator": ID,
     "feedback_version": NUMBER,
+    "feedback_time": TIME,
 }
 
 RUN_FIELDS: Fields = {

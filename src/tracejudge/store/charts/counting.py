@@ -145,4 +145,5 @@ def _feedback(block: Block, keys: list[str]) -> AnySelect:
         feedback.c.run_id.is_not(None) | on_thread,
         stands_for_its_version(feedback),
     )
-    return query.outerjoin_from(feedback, runs, runs.c.id == feedback.c.run_id) if keys else query
+    its_run = (runs.c.id == feedback.c.run_id) & (runs.c.project_pk == feedback.c.project_pk)
+    return query.outerjoin_from(feedback, runs, its_run) if keys else query

@@ -45,6 +45,8 @@ def _feedback_test(row: sa.FromClause, test: Compare) -> Condition:
         versions = sa.select(schema.evaluator_versions.c.pk).join(schema.evaluators)
         fitting = versions.where(logic.compare(column, test)).correlate(None)
         return sa.and_(row.c.version_pk.is_not(None), row.c.version_pk.in_(fitting))
+    if test.field == "feedback_time":
+        return logic.compare(row.c.subject_start, test)
     if test.field == "feedback_source":
         source_type = Compare(test.operator, "input_value", test.value)
         return documents.has_entry(

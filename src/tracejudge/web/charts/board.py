@@ -11,7 +11,7 @@ from tracejudge.domain import clock, filters
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.domain.filters import Compare, Filter
 from tracejudge.domain.filters.tree import all_of
-from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.domain.projects import Project
 from tracejudge.domain.questions import Question, Score
 from tracejudge.store import evaluators
@@ -81,7 +81,9 @@ class _Board:
         ]
 
     def of_feedback(self, topic: Topic, tally: Tally) -> list[JsonObject]:
-        grid = Grid(tally, self.splitter.divide(tally), self.bucket_count)
+        # What users say of a whole thread has neither a version nor a run's metadata.
+        splitter = Whole() if topic.on_threads and topic.kind != "judge" else self.splitter
+        grid = Grid(tally, splitter.divide(tally), self.bucket_count)
         if not grid.labels:
             return []
         version_pks = sorted({label.version_pk or 0 for label, _ in grid.labels})
@@ -95,9 +97,7 @@ class _Board:
             "on_threads": topic.on_threads,
             "noun": {"judge": "answer", "label": "label"}.get(topic.kind or "", "response"),
             "type": question and question.type,
-            "question": question
-            and isinstance(question.instructions, str)
-            and question.instructions,
+            "question": question and question.instructions and as_text(question.instructions),
             "warning": _warning(askers, questions) if is_blended else None,
         }
         shown = views.of_feedback(grid, question, self.threshold)
@@ -112,7 +112,7 @@ class _Board:
                 "values": _listed(measure.values[place]),
                 "counts": _listed(measure.counts[place]),
                 "out_of": None if measure.out_of is None else _listed(measure.out_of[place]),
-                "url": self._url(topic, measure.terms, parts[place].terms),
+                "link": self._link(topic, [*measure.terms, *parts[place].terms]),
             }
 
         def drawn(view: View) -> Iterator[JsonObject]:
@@ -133,17 +133,29 @@ class _Board:
 
         return [each for view in shown for each in drawn(view)]
 
-    def _url(self, topic: Topic, measured: tuple[Filter, ...], part: tuple[Filter, ...]) -> str:
-        """The page of the runs or threads behind a series. The script adds `from` and `to`."""
-        terms = [*measured, *part]
-        query = {}
+    def _link(self, topic: Topic, terms: list[Filter]) -> JsonObject:
+        """The page of what is behind a series. The script adds the times of a point to it."""
+        page, query = "runs", {}
         if topic != TRACES:
-            key, kind = (Compare("eq", f"feedback_{n}", getattr(topic, n)) for n in ("key", "kind"))
-            terms = [key, kind, *terms]
-            query["roots"] = "0"
+            key = Compare("eq", "feedback_key", topic.key)
+            terms = [key, Compare("eq", "feedback_kind", topic.kind), *terms]
+            # Only a run filter can test metadata, so such a split opens the turns that were judged.
+            if topic.on_threads and not any(map(_tests_metadata, terms)):
+                page = "threads"
+            else:
+                query["roots"] = "0"
         if terms:
             query["filter"] = filters.unparse(all_of(terms))
-        return f"/ui/projects/{self.project.id}/runs?{urlencode(query)}"
+        return {
+            "url": f"/ui/projects/{self.project.id}/{page}?{urlencode(query)}",
+            # A range takes in each thread with any turn in it, and a user may rate one long after.
+            "times_in_filter": page == "threads",
+            "times_in_range": page == "runs" or topic.kind == "judge",
+        }
+
+
+def _tests_metadata(term: Filter) -> bool:
+    return any(test.field == "metadata_key" for test in filters.comparisons(term))
 
 
 def _warning(askers: list[Evaluator], questions: list[Question]) -> str | None:

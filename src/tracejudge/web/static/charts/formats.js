@@ -56,11 +56,17 @@ export function spanOf({ edges, unit }, bucket) {
 }
 
 /** The address of the runs behind a bucket. The place after the last bucket is the whole range. */
-export function linkTo(series, { edges }, place) {
-  const [from, to] = place < edges.length - 1 ? edges.slice(place) : [edges[0], edges.at(-1)];
-  const url = new URL(series.url, location.href);
-  url.searchParams.set("from", new Date(from).toISOString());
-  url.searchParams.set("to", new Date(to).toISOString());
+export function linkTo({ link }, { edges }, place) {
+  const span = place < edges.length - 1 ? edges.slice(place, place + 2) : [edges[0], edges.at(-1)];
+  const [from, to] = span.map((moment) => new Date(moment).toISOString());
+  const url = new URL(link.url, location.href);
+  const query = url.searchParams;
+  if (link.times_in_filter) {
+    const times = `, gte(feedback_time, "${from}"), lt(feedback_time, "${to}"))`;
+    query.set("filter", query.get("filter").slice(0, -1) + times);
+  }
+  const range = link.times_in_range ? { from, to } : { range: "all" };
+  for (const [name, value] of Object.entries(range)) query.set(name, value);
   return url.href;
 }
 
