@@ -12,8 +12,8 @@ from tracejudge.api.gate import ATTACHMENT_PATH
 from tracejudge.api.routing import time_out
 from tracejudge.domain import clock
 from tracejudge.domain.clock import Micros
-from tracejudge.domain.jsontext import Json, JsonObject, as_text
-from tracejudge.domain.messages import main_text, messages_in
+from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.domain.messages import gist
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import Run
 from tracejudge.store import feedback_stats, projects, runs
@@ -55,11 +55,7 @@ Fields = dict[str, Callable[[Run, Surroundings], Json]]
 
 
 def preview(value: Json) -> str | None:
-    if not value:
-        return None
-    messages = messages_in(value)
-    text = messages[-1]["content"] if messages else main_text(value)
-    return (text or as_text(value))[:PREVIEW_LENGTH]
+    return gist(value)[:PREVIEW_LENGTH] or None
 
 
 def _dotted_order(run: Run, around: Surroundings) -> str:

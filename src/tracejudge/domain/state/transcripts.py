@@ -1,6 +1,7 @@
 """Runs as turns of a conversation, and the transcript that is the default state."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.messages import Message, main_text, messages_in
@@ -13,11 +14,17 @@ _SILENT_TYPES = ("tool", "retriever", "embedding", "parser")
 
 
 def exchanges_in(turns: Sequence[Run]) -> list[Exchange]:
-    conversation = Conversation()
+    return [exchange for begun in exchanges_by_turn(turns) for exchange in begun]
+
+
+def exchanges_by_turn(turns: Sequence[Run]) -> list[list[Exchange]]:
+    """The exchanges that each turn began. One that only adds to the last began none."""
+    conversation, ends = Conversation(), [0]
     for turn in turns:
         payload = turn.payload
         conversation.add_turn(_sent(payload), _returned(payload), payload.error)
-    return conversation.exchanges
+        ends.append(len(conversation.exchanges))
+    return [conversation.exchanges[start:end] for start, end in pairwise(ends)]
 
 
 def transcript(exchanges: Sequence[Exchange]) -> str:

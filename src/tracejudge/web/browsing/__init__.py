@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from tracejudge.web.browsing import filter_builder
+from tracejudge.web.browsing import exports, filter_builder, run_pages, tables, thread_page
 
 router = APIRouter()
-for pages in (filter_builder,):
+for pages in (tables, exports, run_pages, thread_page, filter_builder):
     router.include_router(pages.router)

@@ -85,6 +85,7 @@ async function apply(filter) {
   }
   input.focus();
   for (const type of ["input", "change"]) input.dispatchEvent(new Event(type, { bubbles: true }));
+  if ("submit" in input.dataset) input.form.requestSubmit();
 }
 
 on("toggle", ".filter .menu[open]", (menu) => open(menu.closest(".filter")));
@@ -94,6 +95,10 @@ on("click", "[data-filter-apply]", (button) => apply(button.closest(".filter")))
 on("click", "[data-filter-remove]", (button) => {
   button.closest(".filter").querySelector("[data-filter-add]").focus();
   button.parentElement.remove();
+});
+// The browser's own button clears the text without an `inputType`.
+on("input", ".filter [data-submit]", (input, event) => {
+  if (event.isTrusted && !input.value && input.defaultValue && !event.inputType) input.form.requestSubmit();
 });
 on("keydown", ".filter-row input", (input, event) => {
   if (event.key !== "Enter") return;

@@ -1,0 +1,54 @@
+"""The feedback keys that a project has, found in a few index seeks however many entries it has."""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain.feedback import Kind
+from tracejudge.store.schema import HAS_SHORT_VALUE, feedback
+
+
+class Column(NamedTuple):
+    """One key as one kind of speaker gives it. Kinds are never blended."""
+
+    kind: Kind
+    key: str
+
+
+def of_project(
+    connection: Connection, pk: int, *, on_threads: bool, limit: int | None = None
+) -> list[Column]:
+    """In the order of their keys."""
+    key, kind = feedback.c.key, feedback.c.kind
+    first = sa.select(kind, key).where(feedback.c.project_pk == pk).order_by(key, kind).limit(1)
+    if on_threads:
+        first = first.where(feedback.c.thread_id.is_not(None))
+    found: list[Column] = []
+    row = connection.execute(first).first()
+    while row and len(found) != limit:
+        found.append(Column(*row))
+        row = (
+            connection.execute(first.where(key == row.key, kind > row.kind)).first()
+            or connection.execute(first.where(key > row.key)).first()
+        )
+    return found
+
+
+def has_scores(connection: Connection, pk: int, column: Column) -> bool:
+    return _has_entry(connection, pk, column, feedback.c.score.is_not(None))
+
+
+def has_values(connection: Connection, pk: int, column: Column) -> bool:
+    """An entry with no score is taken to have a value, since long ones are not indexed."""
+    is_short = feedback.c.value.is_not(None) & sa.text(HAS_SHORT_VALUE)
+    conditions = (feedback.c.score.is_(None), is_short)
+    return any(_has_entry(connection, pk, column, condition) for condition in conditions)
+
+
+def _has_entry(
+    connection: Connection, pk: int, column: Column, condition: sa.ColumnElement[bool]
+) -> bool:
+    named = (feedback.c.key == column.key, feedback.c.kind == column.kind)
+    some = sa.exists().where(feedback.c.project_pk == pk, *named, condition)
+    return bool(connection.scalar(some.select()))

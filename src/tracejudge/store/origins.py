@@ -1,0 +1,39 @@
+"""Where an evaluator's answers came from: the version that asked, and the state that it judged."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain.evaluators import Evaluator
+from tracejudge.store import bulk, evaluators
+from tracejudge.store.schema import evaluations, evaluator_versions, feedback
+
+
+class Origin(NamedTuple):
+    """One evaluation. Its answers outlive its rule and its evaluator."""
+
+    feedback_ids: list[str]
+    evaluator: Evaluator | None
+    rule_pk: int | None
+    state: str | None
+
+
+def of_feedback(connection: Connection, ids: Collection[str]) -> list[Origin]:
+    """Feedback that was sent in has none."""
+    answers: dict[tuple[int, int], list[str]] = {}
+    for chunk in bulk.chunks(ids):
+        query = sa.select(*feedback.c["id", "evaluation_pk", "version_pk"])
+        query = query.where(feedback.c.id.in_(chunk), feedback.c.evaluation_pk.is_not(None))
+        for id, evaluation_pk, version_pk in connection.execute(query.order_by(feedback.c.pk)):
+            answers.setdefault((evaluation_pk, version_pk), []).append(id)
+    versions = sa.select(*evaluators.COLUMNS).select_from(evaluators.ALL_VERSIONS)
+    logged = sa.select(evaluations.c.rule_pk, evaluations.c.state)
+    found = []
+    for (evaluation_pk, version_pk), feedback_ids in answers.items():
+        version = connection.execute(versions.where(evaluator_versions.c.pk == version_pk)).first()
+        entry = connection.execute(logged.where(evaluations.c.pk == evaluation_pk)).first()
+        evaluator = evaluators.from_columns(version) if version else None
+        found.append(Origin(feedback_ids, evaluator, *entry or (None, None)))
+    return found

@@ -1,0 +1,83 @@
+"""All that has been said of a run or a thread, and why each rule has said no more."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from zlib import crc32
+
+from sqlalchemy import Connection
+
+from tracejudge.domain.evaluators import Evaluator
+from tracejudge.domain.feedback import Feedback, Kind
+from tracejudge.domain.projects import Project
+from tracejudge.domain.runs import Run
+from tracejudge.rules import explanations
+from tracejudge.rules.explanations import Explanation
+from tracejudge.store import feedback, origins
+
+_ON_ITS_WAY = ("unfinished", "queued", "settling", "waiting_for_idle")
+
+
+class Judged(NamedTuple):
+    """The answers of one evaluation."""
+
+    answers: list[Feedback]
+    evaluator: Evaluator | None
+    state: str | None
+
+
+class OfRule(NamedTuple):
+    why: Explanation
+    judged: list[Judged]
+    """After an edit or a new turn, these are still from before it, until it is judged again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdicts:
+    rules: list[OfRule]
+    of_deleted_rules: list[Judged]
+    sent_in: dict[Kind, list[Feedback]]
+
+    @property
+    def is_changing(self) -> bool:
+        return any(rule.why.standing in _ON_ITS_WAY for rule in self.rules)
+
+    @property
+    def signature(self) -> str:
+        """Changes when a rule gets further."""
+        progress = [(why.standing, why.message, len(judged)) for why, judged in self.rules]
+        return str(crc32(repr(progress).encode()))
+
+
+def of_run(connection: Connection, project: Project, run: Run) -> Verdicts:
+    """With its thread's, if it is a turn."""
+    entries = feedback.search(connection, run_ids=[run.id])
+    reasons = explanations.for_run(connection, run.id)
+    if run.thread_id and run.is_root:
+        entries += feedback.search(connection, thread_ids=[run.thread_id], project_ids=[project.id])
+    elif not run.is_root:
+        reasons = [why for why in reasons if not why.rule.policy.threads]
+    return _arrange(connection, reasons, entries)
+
+
+def of_thread(connection: Connection, project: Project, thread_id: str) -> Verdicts:
+    reasons = explanations.for_thread(connection, project.id, thread_id)
+    entries = feedback.search(connection, thread_ids=[thread_id], project_ids=[project.id])
+    return _arrange(connection, reasons, entries)
+
+
+def _arrange(
+    connection: Connection, reasons: Sequence[Explanation], entries: Sequence[Feedback]
+) -> Verdicts:
+    left = {entry.id: entry for entry in entries}
+    by_rule = defaultdict(list)
+    for origin in origins.of_feedback(connection, list(left)):
+        answers = [left.pop(id) for id in origin.feedback_ids]
+        by_rule[origin.rule_pk].append(Judged(answers, origin.evaluator, origin.state))
+    rules = [OfRule(why, by_rule.pop(why.rule.pk, [])) for why in reasons]
+    sent_in: dict[Kind, list[Feedback]] = {}
+    for entry in left.values():
+        sent_in.setdefault(entry.kind, []).append(entry)
+    rules.sort(key=lambda rule: not rule.judged and rule.why.standing == "filtered_out")
+    return Verdicts(rules, [judged for rest in by_rule.values() for judged in rest], sent_in)
