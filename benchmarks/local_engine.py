@@ -114,7 +114,7 @@ def timed(logits: Logits, chosen: list[Case]) -> tuple[float, np.ndarray]:
     prompts, started = [prompt for _, prompt, _ in chosen], time.perf_counter()
     found = logits(prompts)
     rate = sum(map(len, prompts)) / (time.perf_counter() - started)
-    scores = [form.calibrated(row) for (form, _, _), row in zip(chosen, found, strict=True)]
+    scores = [form.calibrated([row]) for (form, _, _), row in zip(chosen, found, strict=True)]
     return rate, np.array([row.argmax() for row in scores])
 
 

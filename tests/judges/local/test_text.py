@@ -52,13 +52,22 @@ def test_a_noul_is_two_lettered_options_with_yes_first():
     )
 
 
-def test_many_windows_raise_the_bar_for_any_but_not_for_a_mean():
-    def log_odds(combine, windows):
-        yes, no = Form.of(Noul(instructions="?", combine=combine), "").calibrated([1, 0], windows)
-        return yes - no
+def test_many_faint_windows_do_not_make_a_yes_but_one_that_stands_out_does():
+    def best(yes_logits, combine=None):
+        form = Form.of(Noul(instructions="?", combine=combine), "")
+        return max(yes - no for yes, no in form.calibrated([[logit, 0] for logit in yes_logits]))
 
-    assert log_odds(None, 1) > 0 > log_odds(None, 3) > log_odds(None, 50) > -2
-    assert log_odds("mean", 50) == log_odds(None, 1)
+    assert best([1.2]) == pytest.approx(0.5)
+    assert best([1.2, 0.8, 1.0] * 3) < 0
+    assert best([-1.5] * 8 + [1.7]) == pytest.approx(best([1.7]))
+    assert best([4] * 50) > 0
+    assert best([1.2] * 9, "mean") == best([1.2])
+
+
+def test_an_email_address_is_named_and_that_is_noted(tokenizer):
+    speller, text = Speller(tokenizer), "Ask @ann or ann.b@mail.example.org."
+    assert speller.respell(text) == "Ask @ann or ann.b@mail.example.org (an email address)."
+    assert speller.notes(text) == {"email_addresses_named": 1}
 
 
 def test_what_t5_lacks_is_respelt_and_noted(tokenizer):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tracejudge.domain.questions import Choice, Content, Noul, Question
 from tracejudge.judges.local.script import quoted, wording
@@ -76,16 +76,27 @@ class Form:
         listing = "".join(f"{a}. {option}\n" for a, option in zip(letters, options, strict=True))
         return f"{head}Options:\n{listing}Answer:", letters
 
-    def calibrated(self, logits: NDArray[np.float32], windows: int = 1) -> NDArray[np.float64]:
-        bias = np.zeros(len(logits))
+    def calibrated(self, logits: ArrayLike) -> NDArray[np.float64]:
+        """From a row of logits for each window."""
+        scores = np.array(logits, dtype=np.float64)
         if isinstance(self.question, Noul):
-            bias[0] = _YES_BIAS
+            scores[:, 0] -= _YES_BIAS
             if combine_of(self.question) == "any":
-                # The largest of n noisy logits rises with the root of log n, by chance alone.
-                bias[0] += _WINDOW_NOISE * np.sqrt(np.log(windows))
+                scores[:, 0] -= _luck(scores[:, 0] - scores[:, 1])
         elif not isinstance(self.question, Choice):
-            bias += np.linspace(0, _TOP_LEVEL_BIAS, len(logits))
-        return (logits - bias) / _TEMPERATURE[self.question.type]
+            scores -= np.linspace(0, _TOP_LEVEL_BIAS, scores.shape[1])
+        return scores / _TEMPERATURE[self.question.type]
+
+
+def _luck(log_odds: NDArray[np.float64]) -> float:
+    """How much of the best window's lead to put down to there being many windows.
+
+    The largest of n noisy values rises with the root of log n. One that stands out from the rest
+    by twice that much is no accident, and loses nothing.
+    """
+    expected = _WINDOW_NOISE * np.sqrt(np.log(len(log_odds)))
+    lead = log_odds.max() - np.median(log_odds)
+    return float(np.clip(2 * expected - lead, 0, expected))
 
 
 def _spelt_out(name: str) -> str:

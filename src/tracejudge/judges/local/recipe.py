@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ MOST_QUESTION_TOKENS = 768
 # T5's positions are relative, so a long question or a long kept field may overrun its context.
 _LEAST_ROOM = 256
 _STRETCH = 256
-_SEARCHED_PART = 200  # in a full context, T5 overlooks a detail such as an email address
+_SEARCHED_PART = 200  # the more text there is, the more T5 leans to finding anything in it
 _FRAME_TOKENS = 24  # the prompt's own words, and quotation marks
 _T5_WEIGHT, _COSINE_WEIGHT = 0.33, 13.0  # when both models have a say
 _LONE_COSINE_WEIGHT = 22.0
@@ -82,9 +83,7 @@ class Recipe:
             if isinstance(plan, Failure):
                 results[name] = plan
                 continue
-            answers = [
-                _answer(plan, look, next(logits) if look.prompt else None) for look in plan.looks
-            ]
+            answers = _answers(plan, [next(logits) for look in plan.looks if look.prompt])
             reading = replace(plan.reading, notes={**whole.notes, **plan.reading.notes})
             results[name] = reading.combine(answers)
         return Verdict(results, input_tokens=sum(map(len, prompts)))
@@ -183,17 +182,19 @@ def _unreadable(form: Form, level: Legibility, culprit: str) -> Failure | None:
     )
 
 
-def _answer(plan: _Plan, look: _Look, logits: NDArray[np.float32] | None) -> Answer:
-    form = plan.form
-    if logits is None:
-        assert look.cosines is not None
-        scores = _LONE_COSINE_WEIGHT * look.cosines
-    else:
-        calibrated = form.calibrated(logits, len(plan.looks))
-        # An option that was not shown does as badly as the worst that was.
-        scores = np.full(len(form.options), calibrated.min())
-        scores[list(look.shown)] = calibrated
-        if look.cosines is not None:
-            scores = _T5_WEIGHT * scores + _COSINE_WEIGHT * look.cosines
-    odds = np.exp(scores - scores.max())
-    return Answer(form.question, tuple((odds / odds.sum()).tolist()), look.model, look.notes)
+def _answers(plan: _Plan, logits: list[NDArray[np.float32]]) -> list[Answer]:
+    """One for each window that was read."""
+    form, answers = plan.form, []
+    for look, calibrated in zip_longest(plan.looks, form.calibrated(logits) if logits else ()):
+        if calibrated is None:
+            scores = _LONE_COSINE_WEIGHT * look.cosines
+        else:
+            # An option that was not shown does as badly as the worst that was.
+            scores = np.full(len(form.options), calibrated.min())
+            scores[list(look.shown)] = calibrated
+            if look.cosines is not None:
+                scores = _T5_WEIGHT * scores + _COSINE_WEIGHT * look.cosines
+        odds = np.exp(scores - scores.max())
+        chances = tuple((odds / odds.sum()).tolist())
+        answers.append(Answer(form.question, chances, look.model, look.notes))
+    return answers

@@ -11,6 +11,8 @@ from tracejudge.domain.jsontext import JsonObject
 _UNREAD = "?"
 _STAND_INS = {"{": "(", "}": ")", "<": "«", "\\": "/", "^": "**", "`": "'"}
 _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) (?:LETTER|LIGATURE) (?:DOTLESS )?(\w\w?)\b")
+# T5 sees an address as a dozen scraps, and often fails to know it for one.
+_EMAIL_ADDRESS = re.compile(r"(?<=\w)@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}\b")
 _MOST_NOTED = 20
 
 
@@ -21,6 +23,7 @@ class Speller:
         self._stand_in = lru_cache(maxsize=1 << 16)(self._find_stand_in)
 
     def respell(self, text: str) -> str:
+        text = _EMAIL_ADDRESS.sub(r"\g<0> (an email address)", text)
         return text.translate(str.maketrans(self._changes(text)))
 
     def notes(self, text: str) -> JsonObject:
@@ -32,6 +35,8 @@ class Speller:
         notes: JsonObject = {}
         if respelt:
             notes["respelt"] = dict(list(respelt.items())[:_MOST_NOTED])
+        if addresses := len(_EMAIL_ADDRESS.findall(text)):
+            notes["email_addresses_named"] = addresses
         if unread:
             notes["unread_characters"] = sum(character in unread for character in text)
         return notes
