@@ -246,9 +246,26 @@ def upgrade() -> None:
     op.create_index("feedback_by_key", "feedback", ["project_pk", "key", "subject_start"])
     op.create_index("feedback_by_run", "feedback", ["run_id", "key"])
     op.create_index(
+        "feedback_by_score", "feedback", ["project_pk", "key", "kind", "score", "subject_start"]
+    )
+    op.create_index(
         "feedback_by_thread",
         "feedback",
         ["project_pk", "thread_id"],
+        sqlite_where=sa.text("thread_id IS NOT NULL"),
+        postgresql_where=sa.text("thread_id IS NOT NULL"),
+    )
+    op.create_index(
+        "feedback_by_value",
+        "feedback",
+        ["project_pk", "key", "value"],
+        sqlite_where=sa.text("length(value) <= 200"),
+        postgresql_where=sa.text("length(value) <= 200"),
+    )
+    op.create_index(
+        "feedback_on_threads",
+        "feedback",
+        ["project_pk", "key", "kind"],
         sqlite_where=sa.text("thread_id IS NOT NULL"),
         postgresql_where=sa.text("thread_id IS NOT NULL"),
     )
