@@ -14,8 +14,11 @@ CELL = np.dtype(
 )
 """As stored. `minute` starts the slot, and `total` is the sum of the scores or latencies."""
 
-GRAINS = (1, 15)
-"""The lengths of slots, in minutes. Every zone's days start on a quarter of an hour."""
+MINUTE, QUARTER = 1, 15
+"""Grains, or lengths of slots. Every zone's days start on a quarter of an hour."""
+WHOLE = 0
+"""The grain with one slot for the whole block, which will do if that lies within one bucket."""
+GRAINS = (WHOLE, QUARTER, MINUTE)
 
 MAX_TEXT = 200
 OTHER = "\0"

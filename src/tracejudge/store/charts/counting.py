@@ -14,7 +14,7 @@ from tracejudge.domain.jsontext import dumps
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.charts import blocks, cells, splits
 from tracejudge.store.charts.blocks import UNSPLIT, Block
-from tracejudge.store.charts.cells import GRAINS, MAX_TEXT, OTHER, TRACES, Topic
+from tracejudge.store.charts.cells import GRAINS, MAX_TEXT, OTHER, TRACES, WHOLE, Topic
 from tracejudge.store.charts.splits import Split
 from tracejudge.store.filter_sql.entries import stands_for_its_version
 from tracejudge.store.schema import chart_counts, feedback, run_metadata, runs
@@ -77,6 +77,7 @@ def count(
     for topic, rows in by_topic.items():
         starts, scores, values, versions, superseded, *metadata = zip(*rows, strict=True)
         minutes = (np.array(starts) // clock.MINUTE).clip(0, _LAST_MINUTE)
+        first, last = int(minutes.min()), int(minutes.max())
         amounts = np.array(scores, float)
         bins = cells.bins_of(amounts, cells.LATENCY_EDGES if is_runs else cells.SCORE_EDGES)
         parts_by_key = dict(zip(keys, metadata, strict=True))
@@ -88,8 +89,8 @@ def count(
             numbers = np.array([places[label] for label in labels])
             listed = dumps([[_short(field) for field in label] for label in places])
             for grain in grains:
-                counted = cells.count(minutes // grain * grain, numbers, bins, amounts)
-                first, last = counted["minute"][[0, -1]].tolist()
+                slots = np.full_like(minutes, first) if grain == WHOLE else minutes // grain * grain
+                counted = cells.count(slots, numbers, bins, amounts)
                 yield Counts(
                     split.pk if split else UNSPLIT, grain, first, last,
                     *(TRACES if is_runs else Topic(*topic)), listed, counted.tobytes(),

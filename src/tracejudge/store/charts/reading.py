@@ -1,9 +1,10 @@
 """A project's counts over a span of time: the stored ones, and stale blocks counted on the spot."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,9 +13,10 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.jsontext import loads
+from tracejudge.store import bulk
 from tracejudge.store.charts import blocks, counting
-from tracejudge.store.charts.blocks import UNSPLIT, Block
-from tracejudge.store.charts.cells import CELL, GRAINS, Label, Topic
+from tracejudge.store.charts.blocks import UNSPLIT
+from tracejudge.store.charts.cells import CELL, MINUTE, QUARTER, WHOLE, Label, Topic
 from tracejudge.store.charts.splits import Split
 from tracejudge.store.schema import chart_counts, runs
 
@@ -54,33 +56,54 @@ def tallies(
     split: Split | None = None,
 ) -> dict[Topic, Tally]:
     """A bucket lies between two `edges`, which are whole minutes."""
-    minutes = np.array(edges) // clock.MINUTE
-    grain = max(grain for grain in GRAINS if not (minutes % grain).any())
+    minutes = [edge // clock.MINUTE for edge in edges]
+    grain = MINUTE if any(minute % QUARTER for minute in minutes) else QUARTER
     split_pk = split.pk if split else UNSPLIT
-    table = chart_counts.c
-    query = sa.select(*table["source", "block", "key", "kind", "on_threads", "labels", "cells"])
-    query = query.filter_by(project_pk=project_pk, split_pk=split_pk, grain=grain).where(
-        table.last_minute >= int(minutes[0]), table.first_minute < sa.literal(int(minutes[-1]))
-    )
     # Looking both before and after covers a block that is stored, or dropped, in between.
     stale = blocks.stale_in(connection, project_pk, split_pk)
     if len(stale) > MAX_STALE:
         raise Behind(len(stale))
-    stored = connection.execute(query).all()
+    stored = _stored(connection, project_pk, split_pk, minutes, grain)
     stale |= blocks.stale_in(connection, project_pk, split_pk)
 
     pieces: defaultdict[Topic, list[_Piece]] = defaultdict(list)
-    for source, number, key, kind, on_threads, labels, cells in stored:
-        if Block(project_pk, source, number) not in stale:
-            pieces[Topic(key, kind, on_threads)].append((labels, cells))
+    outdated = {(block.source, block.number) for block in stale}
+    for (source, number, *topic), piece in stored.items():
+        if (source, number) not in outdated:
+            pieces[Topic(*topic)].append(piece)
     for block in stale:
         for fresh in counting.count(connection, block, [split], [grain]):
-            pieces[Topic(fresh.key, fresh.kind, fresh.on_threads)].append(fresh[-2:])
+            topic_of = Topic(fresh.key, fresh.kind, fresh.on_threads)
+            pieces[topic_of].append((fresh.labels, fresh.cells))
     joined = {topic: _join(found, minutes) for topic, found in pieces.items()}
     return {topic: tally for topic, tally in joined.items() if len(tally.count)}
 
 
-def _join(pieces: Iterable[_Piece], edges: NDArray[np.int64]) -> Tally:
+def _stored(
+    connection: Connection, project_pk: int, split_pk: int, edges: list[int], grain: int
+) -> dict[tuple[Any, ...], _Piece]:
+    """By source, block and topic. Only what lies across an edge is read at the finer `grain`."""
+    column = chart_counts.c
+    query = sa.select(*column["source", "block", "key", "kind", "on_threads", "labels", "cells"])
+    query = query.filter_by(project_pk=project_pk, split_pk=split_pk)
+    wholes = query.add_columns(column.first_minute, column.last_minute).where(
+        column.grain == WHOLE, column.last_minute >= edges[0], column.first_minute < edges[-1]
+    )
+    found, across = {}, defaultdict(set)
+    for *name, labels, cells, first, last in connection.execute(wholes).all():
+        if bisect(edges, first) == bisect(edges, last):
+            found[tuple(name)] = labels, cells
+        else:
+            across[name[0]].add(name[1])
+    for source, numbers in across.items():
+        for chunk in bulk.chunks(numbers):
+            finer = query.filter_by(grain=grain, source=source).where(column.block.in_(chunk))
+            for *name, labels, cells in connection.execute(finer).all():
+                found.setdefault(tuple(name), (labels, cells))
+    return found
+
+
+def _join(pieces: Iterable[_Piece], edges: list[int]) -> Tally:
     alike = defaultdict(list)
     for labels, cells in pieces:
         alike[labels].append(cells)
@@ -112,7 +135,7 @@ def earliest(connection: Connection, project_pk: int) -> clock.Micros | None:
     """When the project's first run started. Answers can be older, having outlived their runs."""
     first_run = sa.select(sa.func.min(runs.c.start_time)).filter_by(project_pk=project_pk)
     first_cell = sa.select(sa.func.min(chart_counts.c.first_minute) * clock.MINUTE).filter_by(
-        project_pk=project_pk, split_pk=UNSPLIT, grain=GRAINS[0]
+        project_pk=project_pk, split_pk=UNSPLIT, grain=WHOLE
     )
     found = [connection.scalar(query) for query in (first_run, first_cell)]
     return min((moment for moment in found if moment is not None), default=None)

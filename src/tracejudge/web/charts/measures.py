@@ -73,7 +73,7 @@ class Grid:
 
 
 def ratio(above: Numbers, below: Numbers) -> Numbers:
-    return np.divide(above, below, out=np.full(above.shape, np.nan), where=below > 0)
+    return above / np.where(below > 0, below, np.nan)
 
 
 def share(part: Part, counts: Numbers, out_of: Numbers) -> Measure:

@@ -96,7 +96,7 @@ class ByVersion:
         places = {version.version_pk: n for n, version in enumerate(shown)}
 
         def place_of(label: Label) -> int | None:
-            if label.version_pk in self._versions:
+            if label.version_pk and label.version_pk in self._versions:
                 return places.get(label.version_pk)
             return None if label.superseded else len(shown)
 
