@@ -17,9 +17,11 @@ def test_the_demo_prints_an_answer_of_each_type_and_keeps_serving(tmp_path):
             printed = "".join(takewhile(lambda line: "Still serving" not in line, demo.stdout))
             url = re.search(r"LANGSMITH_ENDPOINT=(\S+)", printed)[1]
             assert requests.get(f"{url}/healthz", timeout=30).ok
+            landing = requests.get(re.search(r"\S+/ui/sign-in\S+", printed)[0], timeout=30)
         finally:
             demo.terminate()
 
+    assert f"<h1>{samples.PROJECT}</h1>" in landing.text
     answers = re.findall(r" ([01]\.\d\d) +([a-z]+) +([012]\.\d\d)", printed)
     assert len(answers) == samples.TURN_COUNT
     assert {topic for _, topic, _ in answers} <= set(

@@ -39,12 +39,3 @@ export function toast(text, tone = "") {
   shelf.append(note);
   setTimeout(() => note.remove(), tone === "bad" ? 8000 : 3500);
 }
-
-/** A token such as "--series-1" as rgb(), for what cannot read CSS. See the "themechange" event. */
-export function colour(token) {
-  const probe = document.body.appendChild(create("span"));
-  probe.style.color = `var(${token})`;
-  const resolved = getComputedStyle(probe).color;
-  probe.remove();
-  return resolved;
-}

@@ -59,12 +59,10 @@ async function send(form, button) {
   }
 }
 
-on("submit", "form[method=post]:not([data-manual])", (form, event) => {
+on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
   if (!sending.has(form)) send(form, event.submitter);
 });
-
-on("change", "[data-autosubmit]", (control) => control.form.requestSubmit());
 
 // A GET form with data-live="#id" refreshes that part of the page as it is typed in.
 const refresh = debounce(async (form) => {

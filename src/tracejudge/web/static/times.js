@@ -34,7 +34,7 @@ function localise(element) {
 }
 
 /** A moment as the value of a datetime-local input. */
-export function localInputValue(moment) {
+function localInputValue(moment) {
   return new Date(moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }
 

@@ -11,14 +11,12 @@ function showTheme() {
   for (const button of document.querySelectorAll("[data-theme-choice]")) {
     button.ariaPressed = button.dataset.themeChoice === document.documentElement.dataset.theme;
   }
-  document.dispatchEvent(new Event("themechange"));
 }
 on("click", "[data-theme-choice]", ({ dataset }) => {
   localStorage.setItem("theme", dataset.themeChoice);
   document.documentElement.dataset.theme = dataset.themeChoice;
   showTheme();
 });
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showTheme);
 showTheme();
 
 // Dialogs and menus
