@@ -38,7 +38,7 @@ class Example:
 
 def matches(connection: Connection, place: Place, policy: Policy) -> Matches:
     project_pks, on_dataset = place.project_pks(connection), bool(place.dataset_id)
-    since = selection.horizon(connection, project_pks, RECENT_RUNS)
+    since = selection.horizon(connection, project_pks, RECENT_RUNS, EXAMPLES)
     count, out_of = (
         selection.count(connection, each, on_dataset, project_pks, since)
         for each in (_unsampled(policy), Policy(filter=None, threads=policy.threads))
@@ -51,7 +51,7 @@ def example(
 ) -> Example | None:
     """A recent match; or, if there is none, a recent root run or thread."""
     project_pks, on_dataset = place.project_pks(connection), bool(place.dataset_id)
-    since = selection.horizon(connection, project_pks, RECENT_RUNS)
+    since = selection.horizon(connection, project_pks, RECENT_RUNS, EXAMPLES)
 
     def latest(chosen: Policy) -> list[selection.Candidate]:
         return selection.latest(connection, chosen, on_dataset, project_pks, EXAMPLES, since)

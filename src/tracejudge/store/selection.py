@@ -59,15 +59,15 @@ def _is_sampled(policy: Policy) -> Condition:
 _answers_an_example = runs.c.is_root & runs.c.example_id.is_not(None)
 
 
-def _passes_filters(policy: Policy, on_dataset: bool) -> Condition:
+def _passes_filters(policy: Policy, on_dataset: bool, traces: sa.CTE | None = None) -> Condition:
     if policy.threads:
         return threads.matches(policy)
-    matches = filter_sql.matches(*policy.run_trees)
+    matches = filter_sql.matches(*policy.run_trees, traces=traces)
     return _answers_an_example & matches if on_dataset else matches
 
 
-def _selects(policy: Policy, on_dataset: bool) -> Condition:
-    return _is_sampled(policy) & _passes_filters(policy, on_dataset)
+def _selects(policy: Policy, on_dataset: bool, traces: sa.CTE | None = None) -> Condition:
+    return _is_sampled(policy) & _passes_filters(policy, on_dataset, traces)
 
 
 def in_traces(
@@ -82,15 +82,27 @@ def in_traces(
     """
     selected: dict[tuple[Policy, bool], list[tuple[Candidate, str]]] = {p: [] for p in policies}
     for of_threads in (False, True):
-        alike = [policy for policy in selected if policy[0].threads == of_threads]
+        if not (alike := [policy for policy in selected if policy[0].threads == of_threads]):
+            continue
+        changed = {trace_id: [trace_id] for trace_id in trace_ids}
+        if of_threads:
+            changed = threads.of_traces(connection, project_pk, trace_ids)
         for group in _within_budget(alike):
-            scope = {"project_pk": project_pk, "trace_ids": list(trace_ids)}
+            scope = {"project_pk": project_pk, "ids": list(changed)}
             for row in connection.execute(_live_query(of_threads, tuple(group)), scope).all():
-                found = Candidate(*row[: len(Candidate._fields)]), row.changed_trace
+                candidate = Candidate(*row[: len(Candidate._fields)])
+                traces = changed[candidate.subject if of_threads else candidate.trace_id]
+                found = [(candidate, trace_id) for trace_id in traces]
                 for policy, matches in zip(group, row[-len(group) :], strict=True):
                     if matches:
-                        selected[policy].append(found)
+                        selected[policy] += found
     return [selected[policy] for policy in policies]
+
+
+def try_out(connection: Connection, policy: Policy, on_dataset: bool) -> None:
+    """A query that the database refuses would stop selection for all, so it fails at saving."""
+    query = _live_query(policy.threads, ((policy, on_dataset),) * 2)
+    connection.execute(query, {"project_pk": 0, "ids": [""]}).all()
 
 
 def _within_budget(policies: list[tuple[Policy, bool]]) -> Iterator[list[tuple[Policy, bool]]]:
@@ -111,25 +123,19 @@ def _within_budget(policies: list[tuple[Policy, bool]]) -> Iterator[list[tuple[P
 
 @lru_cache(maxsize=512)
 def _live_query(of_threads: bool, policies: tuple[tuple[Policy, bool], ...]) -> AnySelect:
-    changed = runs.alias("changed") if of_threads else runs
-    scope = (changed.c.project_pk == sa.bindparam("project_pk")) & changed.c.trace_id.in_(
-        sa.bindparam("trace_ids", expanding=True)
+    table = _table(of_threads)
+    ids = table.c["thread_id" if of_threads else "trace_id"]
+    scope = (table.c.project_pk == sa.bindparam("project_pk")) & ids.in_(
+        sa.bindparam("ids", expanding=True)
     )
-    query = _candidates(of_threads)
-    if of_threads:
-        touched = (
-            sa.select(changed.c.thread_id, changed.c.trace_id)
-            .where(scope, changed.c.is_root, changed.c.thread_id.is_not(None))
-            .subquery()
-        )
-        query = query.where(
-            threads.last.c.project_pk == sa.bindparam("project_pk"),
-            threads.last.c.thread_id == touched.c.thread_id,
-        ).add_columns(touched.c.trace_id.label("changed_trace"))
-    else:
-        query = query.where(scope).add_columns(runs.c.trace_id.label("changed_trace"))
-    tests = [_selects(*policy) for policy in policies]
-    return query.where(sa.or_(*tests)).add_columns(*(test.label(None) for test in tests))
+    traces = None if of_threads else _traces_of(scope)
+    tests = [_selects(*policy, traces) for policy in policies]
+    query = _candidates(of_threads).where(scope, sa.or_(*tests))
+    return query.add_columns(*(test.label(None) for test in tests))
+
+
+def _traces_of(scope: Condition) -> sa.CTE:
+    return sa.select(runs.c.project_pk, runs.c.trace_id).where(scope).distinct().cte()
 
 
 def window(
@@ -150,7 +156,8 @@ def among(
     connection: Connection, policy: Policy, on_dataset: bool, stretch: Collection[Position]
 ) -> list[Candidate]:
     chosen = _table(policy.threads).c.pk.in_([position.pk for position in stretch])
-    query = _candidates(policy.threads).where(chosen, _selects(policy, on_dataset))
+    traces = None if policy.threads else _traces_of(chosen)
+    query = _candidates(policy.threads).where(chosen, _selects(policy, on_dataset, traces))
     return [Candidate(*row) for row in connection.execute(query).all()]
 
 
@@ -194,12 +201,15 @@ def count(
     return int(connection.execute(counted).scalar_one())
 
 
-def horizon(connection: Connection, project_pks: Collection[int], most: int) -> clock.Micros:
-    """The time since which `most` runs have started, or 0 if there are no more than that."""
+def horizon(
+    connection: Connection, project_pks: Collection[int], run_count: int, trace_count: int
+) -> clock.Micros:
+    """The time since which that many runs and traces have started, or 0 if that is all of them."""
     newest = sa.select(runs.c.start_time).where(runs.c.project_pk.in_(project_pks))
-    edge = connection.scalars(newest.order_by(runs.c.start_time.desc()).offset(most - 1).limit(2))
-    starts = edge.all()
-    return starts[0] if len(starts) == 2 else 0
+    newest = newest.order_by(runs.c.start_time.desc()).limit(2)
+    queries = (newest.offset(run_count - 1), newest.where(runs.c.is_root).offset(trace_count - 1))
+    edges = (connection.scalars(query).all() for query in queries)
+    return min(starts[0] if len(starts) == 2 else 0 for starts in edges)
 
 
 class Examined(NamedTuple):

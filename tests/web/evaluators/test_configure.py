@@ -8,7 +8,7 @@ from tests.rig import NOUL, ONE_OF_EACH, ago
 from tests.web.browser import MARKUP, Visitor
 from tests.web.evaluators.forms import AWKWARD, Configure, text_of
 from tracejudge.manifests import templates
-from tracejudge.rules.glances import RECENT_RUNS
+from tracejudge.rules.glances import EXAMPLES, RECENT_RUNS
 
 ASKED = {"name": "checks", "questions.0.key": "upset", "questions.0.instructions": "Upset?"}
 CHOICE = {"questions.0.type": "choice", "questions.0.options.0.name": "a"}
@@ -127,7 +127,18 @@ def test_an_edit_changes_only_what_was_touched(visitor, rig):
     assert untouched | {"updated_at": None} == made | {"updated_at": None}
     definition(made)["questions"]["2"] |= {"instructions": "Cross?", "no": "calm"}
     assert (edited["evaluator_version"], definition(edited)) == (2, definition(made))
-    assert "Version 2 was saved after" in form.post("save").json()["message"]
+
+
+@pytest.mark.parametrize("change", [{"questions": ONE_OF_EACH}, {"sampling_rate": 0.5}])
+def test_an_open_form_does_not_undo_a_change_made_meanwhile(visitor, rig, change):
+    rule = rig.rule()
+    form = editing(visitor, rule)
+    changed = rig.on(rule, "PATCH", body=change)
+
+    reply = form.post("save")
+
+    assert "changed after you opened" in reply.json()["message"]
+    assert rig.on(rule) == changed
 
 
 def test_headers_stay_with_their_address(visitor, rig):
@@ -210,12 +221,12 @@ def test_live_parts_follow_the_form_and_never_ask_the_judge(form, rig):
     assert rig.jev.requests == []
 
 
-def test_the_match_count_reads_only_the_latest_runs(form, rig):
-    bare = {"inputs": {}, "outputs": {}}
-    rig.run(start_time=ago(days=1))
-    rig.send(*(rig.new_run(**bare) for _ in range(RECENT_RUNS)))
+def test_the_match_count_reads_only_the_latest_runs_but_whole_traces(form, rig):
+    roots = [rig.new_run(start_time=ago(days=days)) for days in range(1, EXAMPLES + 3)]
+    rig.send(*roots, *(rig.new_run(parent=roots[0]) for _ in range(RECENT_RUNS)))
 
-    assert f"{RECENT_RUNS:,} of the {RECENT_RUNS:,} runs since" in form.read("matches")
+    assert f"{EXAMPLES} of the {RECENT_RUNS + EXAMPLES:,} runs since" in form.read("matches")
+    assert roots[0]["inputs"]["text"] in form.read("state")
 
 
 def test_the_test_shows_answers_and_advice_and_stores_nothing(form, rig):

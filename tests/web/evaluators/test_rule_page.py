@@ -49,7 +49,7 @@ def test_logs_lead_to_the_run_and_the_state_that_was_judged(pages_of, rig):
     pages = pages_of(display_name=MARKUP, questions={MARKUP: NOUL})
     assert "Nothing has been judged yet" in pages.text()
     judged, skipped = rig.run(MARKUP, name=MARKUP), rig.run(inputs={MARKUP: 1})
-    pages.wait_for("Judged 1 with every question answered In the queue 0")
+    pages.wait_for("Judged 1 answered in full In the queue 0")
 
     done = pages.html(status="done")
 

@@ -76,11 +76,10 @@ async def save(request: Request, editor: TheEditor, form: TheFields) -> Response
         )
         return redirect(request, f"/ui/rules/{rule.id}", "Created")
 
-    version = rule.evaluator.version
-    if form["version"] != str(version):
+    if form["revision"] != editor.revision:
         raise Conflict(
-            f"Version {version} was saved after you opened this page, and saving would undo it. "
-            "Open the evaluator in another tab, and make your changes there."
+            "This evaluator was changed after you opened the page, and saving would undo that. "
+            "Open it in another tab, and make your changes there."
         )
     saved = await editing.update_rule(
         editor.workspace,
@@ -91,7 +90,7 @@ async def save(request: Request, editor: TheEditor, form: TheFields) -> Response
         backfill_from=trial.backfill_from,
     )
     latest = saved.evaluator.version
-    notice = "Saved" if latest == version else f"Saved as version {latest}"
+    notice = "Saved" if latest == rule.evaluator.version else f"Saved as version {latest}"
     return redirect(request, f"/ui/rules/{rule.id}", notice)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
+from zlib import crc32
 
 from fastapi import Depends, Request
 
@@ -102,6 +103,12 @@ class Editor:
             "template": self.template.name if self.template else None,
         }
         return {name: value for name, value in given.items() if value}
+
+    @property
+    def revision(self) -> str:
+        """Tells whether someone else has saved the rule since a form was opened."""
+        version = self.rule.evaluator.version if self.rule else 0
+        return f"{version}-{crc32((self.name + self.policy.model_dump_json()).encode())}"
 
     async def show(self) -> JsonObject:
         """The values of the form's fields."""

@@ -48,7 +48,7 @@ class Fields:
         A control cannot hold all text, nor a field every setting. So what was not touched is
         taken from what is stored, and is never read back from the form.
         """
-        return {key: self[key] for key in self.values if self[key]} == dict(_flattened(shown))
+        return {key: self[key] for key in self.values if self[key]} == dict(flattened(shown))
 
     def refuse(self, name: str, message: str) -> None:
         self.mistakes.setdefault(self.prefix + name, message)
@@ -80,9 +80,9 @@ def as_input(value: str | float | None) -> str:
     return "" if value is None else as_textarea(str(value)).replace("\n", " ")
 
 
-def _flattened(shown: Json, name: str = "") -> Iterator[tuple[str, str]]:
+def flattened(shown: Json, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(shown, dict | list):
         for key, inner in shown.items() if isinstance(shown, dict) else enumerate(shown):
-            yield from _flattened(inner, f"{name}.{key}" if name else str(key))
+            yield from flattened(inner, f"{name}.{key}" if name else str(key))
     elif shown:
         yield name, shown

@@ -69,11 +69,12 @@ def rows_as_json(form: Fields, stored: Questions) -> str:
 
 def from_json(text: str) -> Questions:
     """Each question may be written as in the SDK, or in System One's own format."""
-    document = jsontext.loads(text.strip() or "{}")
-    json.loads(text.strip() or "{}", strict=False, parse_int=str, object_pairs_hook=_has_no_repeats)
+    document = jsontext.loads(text := text.strip() or "{}")
+    # Read again, as JSON parsers keep the last of two equal names and lose the first in silence.
+    json.loads(text, strict=False, parse_int=str, object_pairs_hook=_has_no_repeats)
     if not isinstance(document, dict) or not all(isinstance(v, dict) for v in document.values()):
         raise Invalid('Write an object of questions by key: {"polite": {"instructions": "..."}}.')
-    return {check_key(key.strip()): _question(key, written) for key, written in document.items()}
+    return {check_key(key): _question(key, written) for key, written in document.items()}
 
 
 def _question(key: str, written: JsonObject) -> Question:
@@ -86,7 +87,7 @@ def _question(key: str, written: JsonObject) -> Question:
 
 
 def _has_no_repeats(pairs: list[tuple[str, Any]]) -> None:
-    for name, times in Counter(name.strip() for name, _ in pairs).items():
+    for name, times in Counter(name for name, _ in pairs).items():
         if times > 1:
             raise Invalid(f"The name {name[:100]!a} is given twice.")
 

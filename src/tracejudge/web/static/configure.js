@@ -58,19 +58,24 @@ on("click", "[data-example]", ({ dataset }) => {
   announce(field("example"));
 });
 
-let lastTemplate;
-on("focusin", ".message textarea", (textarea) => (lastTemplate = textarea));
+// A field goes where the cursor last was: in a template, or as a variable's whole path.
+let lastEdited;
+on("focusin", ".message textarea, [name$='.path']", (control) => (lastEdited = control));
 
-on("click", "[data-path]", ({ dataset }) => {
-  const hasCursor = lastTemplate?.isConnected;
-  const template = hasCursor ? lastTemplate : [...form.querySelectorAll(".message textarea")].at(-1);
-  const { length } = template.value;
-  if (!hasCursor) template.setSelectionRange(length, length);
-  const variable = field("state.format").value === "mustache" ? `{{${dataset.path}}}` : `{${dataset.path}}`;
-  const before = template.value.slice(0, template.selectionStart);
-  template.focus();
+on("click", "[data-path]", ({ dataset: { path } }) => {
+  const hasCursor = lastEdited?.checkVisibility();
+  const control = hasCursor ? lastEdited : [...form.querySelectorAll(".message textarea")].at(-1);
+  let text = path;
+  control.focus();
+  if (control.matches("input")) {
+    control.select();
+  } else {
+    if (!hasCursor) control.setSelectionRange(control.value.length, control.value.length);
+    const gap = control.value.slice(0, control.selectionStart).endsWith("}") ? "\n" : "";
+    text = gap + (field("state.format").value === "mustache" ? `{{${path}}}` : `{${path}}`);
+  }
   // Unlike setRangeText, this can be undone.
-  document.execCommand("insertText", false, before.endsWith("}") ? `\n${variable}` : variable);
+  document.execCommand("insertText", false, text);
 });
 
 on("keydown", "[data-path]", (button, event) => {
