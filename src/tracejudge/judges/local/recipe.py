@@ -187,6 +187,7 @@ def _answers(plan: _Plan, logits: list[NDArray[np.float32]]) -> list[Answer]:
     form, answers = plan.form, []
     for look, calibrated in zip_longest(plan.looks, form.calibrated(logits) if logits else ()):
         if calibrated is None:
+            assert look.cosines is not None
             scores = _LONE_COSINE_WEIGHT * look.cosines
         else:
             # An option that was not shown does as badly as the worst that was.
