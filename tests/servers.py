@@ -11,7 +11,14 @@ import requests
 from langsmith import Client, Langsmith
 
 KEY = "tj_key_for_tests_0123456789"
-_FOREIGN = ("PYTHONDONTWRITEBYTECODE", "TRACEJUDGE_", "TYPESAFE_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
+_FOREIGN = (
+    "PYTHONDONTWRITEBYTECODE",
+    "TRACEJUDGE_",
+    "TYPESAFE_",
+    "OPENAI_",
+    "LANGSMITH_",
+    "LANGCHAIN_",
+)
 
 
 class Server:

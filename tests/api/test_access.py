@@ -50,7 +50,9 @@ def test_an_ingest_key_reads_nothing_and_a_reviewer_changes_only_feedback(server
         "/api/v1/info",
     }
     for method, path in allowed("reviewer"):
-        is_reading = method == "GET" or re.search(r"/(query|stats|datasets/.*/runs)$", path)
+        is_reading = method == "GET" or re.search(
+            r"/(query|stats|datasets/.*/(experiment-)?runs)$", path
+        )
         assert is_reading or "/feedback" in path, (method, path)
 
 

@@ -139,3 +139,36 @@ def test_feedback_can_come_before_its_run(server):
     rig.send(run)
 
     assert [entry["trace_id"] for entry in rig.wait_for_feedback(1)] == [run["id"]]
+
+
+def test_null_clears_a_field_of_feedback(server):
+    client, run = server.client(), Rig(server, None).run()
+    made = client.create_feedback(run["id"], "thumbs", score=1e-200, comment="oops")
+
+    client.update_feedback(made.id, comment=None)
+
+    found = client.read_feedback(made.id)
+    assert (found.score, found.comment) == (0, None)
+
+
+def test_projects_are_found_by_metadata_and_made_with_the_v2_calls(server):
+    api, mark = server.langsmith(), str(uuid.uuid4())
+    made = api.sessions.create_v2(type="PROJECT", name=mark, extra={"metadata": {"mark": mark}})
+
+    assert [str(p.id) for p in server.client().list_projects(metadata={"mark": mark})] == [made.id]
+    assert api.sessions.update_v2(made.id, description="new").description == "new"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("GET", "/feedback?has_comment=true", None),
+        ("GET", "/api/v2/sessions?filter=x", None),
+        ("POST", "/sessions", {"name": "tiered", "trace_tier": "shortlived"}),
+        ("POST", "/runs/query", {"id": []}),
+        ("POST", "/api/v2/runs/query", {"min_feedback_modified_at": "2027-01-01"}),
+        ("POST", "/feedback", {"key": "about nothing"}),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_rather_than_ignored(server, method, path, body):
+    assert server.request(method, path, json=body).status_code == 422

@@ -1,9 +1,11 @@
 """Saving rules: through the SDK, and what is refused with which words."""
 
 import json
+import uuid
 
 import pytest
 
+from tests.loopback_jev import LoopbackJev
 from tests.rig import NOUL, ONE_OF_EACH, Rig
 
 HOSTED_SEMIF = {"model": "semif-qwen3.5-4b"}
@@ -102,3 +104,52 @@ def test_two_questions_with_one_name_are_refused(rig):
     )
 
     assert (reply.status_code, reply.json()["detail"][:27]) == (422, "The name 'a' is given twice")
+
+
+def judge_of(rule):
+    return rule["evaluators"][0]["structured"]["model"]
+
+
+def test_moving_to_the_bundled_judge_leaves_the_endpoint_behind(rig):
+    rule = rig.rule(base_url="http://127.0.0.1:9", model_headers={"x-key": "k"})
+    path = f"/runs/rules/{rule['id']}"
+    assert "base_url" in rig.server.request("PATCH", path, json={"model": "jev-1.14"}).text
+
+    assert judge_of(rig.on(rule, "PATCH", body={"model": "local"})) == {"model": "local"}
+
+
+def test_headers_do_not_follow_a_rule_to_another_endpoint(rig):
+    with LoopbackJev() as jev:
+        for name, url in (("first", "http://127.0.0.1:9"), ("second", jev.url)):
+            rig.server.call(
+                "PUT", f"/endpoints/{name}", {"preset": "vllm", "base_url": url, "model": "m"}
+            )
+        rule = rig.rule(provider=None, model="first", model_headers={"x-key": "for-first"})
+        rig.on(rule, "PATCH", body={"model": "second"})
+        rig.wait_until(rig.run(), rule, "done")
+
+    assert "x-key" not in jev.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"enabled": False}, {"webhooks": [{"url": "x"}]}, {"session_id": str(uuid.uuid4())}],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_change_that_would_be_ignored_is_refused(rig, change):
+    rule = rig.rule(provider=None)
+
+    reply = rig.server.request("PATCH", f"/runs/rules/{rule['id']}", json=change)
+
+    assert (reply.status_code, next(iter(change)) in reply.text) == (422, True)
+
+
+def test_a_refused_change_is_not_half_made_and_any_date_can_be_shown(rig):
+    rig.run()
+    rule = rig.rule(provider=None, is_enabled=False, backfill_from="0001-01-01T00:00:00+01:00")
+    change = {"sampling_rate": 0.5, "backfill_from": "2020-01-01"}
+
+    assert rig.server.request("PATCH", f"/runs/rules/{rule['id']}", json=change).status_code == 409
+
+    assert rig.on(rule)["sampling_rate"] == 1
+    assert rig.on(rule)["backfill_from"] == "1970-01-01T00:00:00Z"

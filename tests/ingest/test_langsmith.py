@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ingest.wire import encoded, json_values, new_id, storable
+from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.runs import Attachment
 from tracejudge.ingest import values
@@ -34,7 +35,7 @@ def posted(**fields):
         (1_704_110_400_123.5, NOON + 123_500),
         (NOON * 1000, NOON),
         ("1969-07-20T20:17:00Z", 0),
-        (10**30, values.LATEST),
+        (10**30, clock.LATEST),
         ("0001-01-01T00:00:00Z", None),
         ("", None),
     ],

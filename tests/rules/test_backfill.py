@@ -79,3 +79,15 @@ def test_threads_are_backfilled_whole(rig):
 
     (state,) = rig.states
     assert state.index("a begins") < state.index("a ends")
+
+
+def test_a_backfill_waits_at_the_spend_limit_and_takes_up_what_was_skipped(rig):
+    rule = rig.rule(spend_limit={"limit_usd": 0})
+    rig.wait_until(skipped := rig.run(), rule, "skipped")
+
+    assert rig.on(rule, "POST", "/backfills", {"backfill_from": ago(days=1)})["total"] == 1
+    assert "weekly limit" in rig.wait_until(skipped, rule, "paused")["message"]
+
+    rig.on(rule, "PATCH", body={"spend_limit": None})
+    completed(rig, rule)
+    assert rig.counts(rule) == {"done": 1}

@@ -2,6 +2,8 @@
 
 import uuid
 
+import pytest
+
 from tests.loopback_jev import GARBAGE, HANG, LoopbackJev, Scripted, rate_limited, status
 from tests.rig import NOUL, ONE_OF_EACH
 from tests.servers import eventually
@@ -137,3 +139,17 @@ def test_a_judge_that_is_down_is_named_as_the_reason_until_it_is_back(rig):
     rig.jev.outage = None
     rig.wait_for_feedback(10)
     eventually(lambda: rig.on(rule)["disabled_reason"] is None)
+
+
+@pytest.mark.parametrize("refusal", [status(403), rate_limited()], ids=["403", "429"])
+def test_one_run_that_is_always_turned_away_does_not_block_its_judge(rig, refusal):
+    usual = rig.jev._reply_to
+    rig.jev._reply_to = lambda asked: refusal if asked.body["state"] == "blocked" else usual(asked)
+    rig.send(*(rig.new_run() for _ in range(5)))
+    rule = rig.rule()
+    rig.run("blocked")
+    eventually(lambda: rig.jev.requests)
+
+    rig.on(rule, "POST", "/backfills", {"backfill_from": "2020-01-01"})
+
+    assert len(rig.wait_for_feedback(5)) == 5

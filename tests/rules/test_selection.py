@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.loopback_jev import MODEL, answer_for
+from tests.loopback_jev import MODEL, answer_for, rate_limited
 from tests.rig import NOUL, ONE_OF_EACH, ago
 from tests.servers import eventually
 
@@ -206,3 +206,71 @@ def test_many_rules_with_the_longest_lists_hold_up_no_other(rig):
 
     assert sorted(entry["key"] for entry in rig.wait_for_feedback(2)) == ["a", "upset"]
     assert len(rig.server.call("GET", f"/runs/{run['id']}/evaluations")) == 6
+
+
+def test_a_blank_project_name_does_not_sink_its_batch(rig):
+    blank, good = rig.new_run(session_id=None, session_name=" "), rig.new_run()
+    rig.send(blank, good)
+
+    home = rig.server.call("GET", f"/runs/{blank['id']}")["session_id"]
+    assert rig.server.call("GET", f"/sessions/{home}")["name"] == "default"
+
+
+def test_the_deepest_filter_is_either_refused_or_runs(rig):
+    deep = 'search("é")'
+    for level in range(11):
+        deep = f'{"and" if level % 2 else "or"}(eq(name, "{level}"), {deep})'
+    body = rig.rule_body(group_by="thread_id", tree_filter=deep, questions={"deep": NOUL})
+    reply = rig.server.request("POST", "/runs/rules/decision-models", json=body)
+    assert reply.ok or "too complex" in reply.json()["detail"]
+
+    rule = rig.rule()
+    rig.wait_until(rig.run(metadata={"thread_id": "t"}), rule, "done")
+
+
+def test_narrowing_a_rule_drops_queued_work_that_no_longer_fits(rig):
+    rig.jev.outage = rate_limited(retry_after=1)
+    rule = rig.rule()
+    rig.send(rig.new_run("public", name="open"), rig.new_run("private"))
+    eventually(lambda: rig.on(rule, path="/activity")["causes"] == {"queued": {"rate_limited": 2}})
+
+    rig.on(rule, "PATCH", body={"filter": 'eq(name, "open")'})
+    rig.jev.outage = None
+
+    eventually(lambda: rig.counts(rule) == {"done": 1})
+    assert [request.body["state"] for request in rig.jev.answered] == ["public"]
+
+
+def test_a_filter_on_tokens_waits_for_the_whole_trace(rig):
+    def call(root, tokens):
+        usage = {"usage_metadata": {"total_tokens": tokens}}
+        return rig.new_run(parent=root, run_type="llm", metadata=usage)
+
+    rule = rig.rule(filter="and(eq(is_root, true), lt(total_tokens, 100))")
+    large, small = rig.new_run("large"), rig.new_run("small")
+    rig.send(large, call(large, 50), small, call(small, 50))
+    eventually(lambda: rig.counts(rule))
+    rig.send(call(large, 5000))
+
+    eventually(lambda: rig.counts(rule) == {"done": 1})
+    assert rig.states == ["small"]
+
+
+def test_a_run_skipped_for_a_missing_value_is_judged_when_that_comes(rig):
+    rule = rig.rule(variable_mapping={"text": "output.answer"})
+    rig.wait_until(run := rig.run(outputs=None), rule, "skipped")
+
+    rig.server.call("PATCH", f"/runs/{run['id']}", {"outputs": {"answer": "at last"}})
+
+    assert rig.wait_until(run, rule, "done")["evaluation"]["state"] == "at last"
+
+
+def test_a_question_that_is_no_longer_asked_is_superseded_with_the_rest(rig):
+    rule = rig.rule(questions={"a": NOUL, "b": NOUL})
+    rig.wait_until(run := rig.run(), rule, "done")
+
+    rig.on(rule, "PATCH", body={"questions": {"a": NOUL}})
+    rig.on(rule, "POST", "/retry", {"run_id": run["id"]})
+
+    rig.wait_for_feedback(3, include_superseded=True)
+    assert [entry["key"] for entry in rig.feedback()] == ["a"]

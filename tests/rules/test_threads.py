@@ -106,3 +106,16 @@ def test_real_conversations_sent_turn_by_turn_are_judged_whole(rig):
     for entry in rig.on(rule, path="/logs", limit=1000, include_state=True):
         roles = [message["role"] for message in conversations[entry["thread_id"]]]
         assert entry["state"] == "|".join(roles) + "|"
+
+
+def test_a_turn_that_joins_late_has_the_thread_judged_again(rig):
+    rule = rig.thread_rule()
+    first = rig.run("Hello.", start_time=ago(minutes=1))
+    rig.send(second := turn(rig, "Goodbye.", "Bye."))
+    rig.wait_until(second, rule, "done")
+
+    child = rig.run(parent=first, metadata={"thread_id": "t"})
+
+    rig.wait_for_feedback(2, include_superseded=True)
+    assert "Hello." in rig.states[-1]
+    assert rig.why(rig.run(parent=child), rule)["standing"] == "done"

@@ -24,6 +24,9 @@ async def _reply(request: Request, error: Exception) -> JSONResponse:
     elif isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
         if detail in ("Not Found", "Method Not Allowed"):
-            detail = f"tracejudge does not support {request.method} {request.url.path}."
+            status, detail = (
+                404,
+                f"tracejudge does not support {request.method} {request.url.path}.",
+            )
     headers = {"Retry-After": "1"} if status == 503 else None
     return JSONResponse({"detail": detail}, status, headers)

@@ -52,7 +52,7 @@ class RetryBody(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     run_id: Id | None = None
-    thread_id: str | None = None
+    thread_id: str | None = Field(default=None, min_length=1)
     cause: str | None = None
 
 

@@ -15,6 +15,7 @@ from tracejudge.api.routing import (
     TheDatabase,
     Words,
     new_router,
+    refusing,
     reply,
     time_out,
 )
@@ -30,11 +31,18 @@ router = new_router("feedback")
 async def create_feedback(database: TheDatabase, body: dict[str, Any]) -> Response:
     """Its run need not have arrived yet."""
     entry = read_feedback(body)
+    await database.read(feedback.check_target, entry)
     await database.write(feedback.save, [entry])
     return reply(shown(entry))
 
 
-@router.get("/v1/feedback", dependencies=READERS)
+_NOT_FILTERED_BY = refusing(
+    "has_comment", "has_score", "level", "max_created_at", "min_created_at", "user",
+    "comparative_experiment_id",
+)  # fmt: skip
+
+
+@router.get("/v1/feedback", dependencies=READERS + _NOT_FILTERED_BY)
 async def list_feedback(
     database: TheDatabase,
     run: Ids,
@@ -67,12 +75,12 @@ async def read_one_feedback(database: TheDatabase, feedback_id: Id) -> Response:
 
 @router.patch("/v1/feedback/{feedback_id}", dependencies=READERS)
 async def update_feedback(database: TheDatabase, feedback_id: Id, body: dict[str, Any]) -> Response:
-    """Takes `score`, `value`, `comment` and `correction`. Null means unchanged."""
-    changes = {name: body[name] for name in ("value", "correction") if body.get(name) is not None}
-    if body.get("score") is not None:
+    """Takes `score`, `value`, `comment` and `correction`. Null clears a field."""
+    changes: JsonObject = {name: body[name] for name in ("value", "correction") if name in body}
+    if "score" in body:
         changes["score"] = read_score(body["score"])
-    if body.get("comment") is not None:
-        changes["comment"] = as_text(body["comment"])
+    if "comment" in body:
+        changes["comment"] = None if body["comment"] is None else as_text(body["comment"])
     return reply(shown(await database.write(feedback.update, feedback_id, **changes)))
 
 

@@ -1,10 +1,10 @@
 """Projects, which LangSmith's routes call sessions."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 from sqlalchemy import Connection
 
 from tracejudge.api.routing import (
@@ -18,11 +18,13 @@ from tracejudge.api.routing import (
     Offset,
     TheDatabase,
     new_router,
+    refusing,
     reply,
     time_in,
     time_out,
 )
 from tracejudge.domain import clock
+from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import WEEK
@@ -30,6 +32,17 @@ from tracejudge.store import datasets, feedback_stats, projects, run_stats
 from tracejudge.store.runs import RunQuery
 
 router = new_router("projects")
+
+
+def _refuse_retention(value: Any) -> None:
+    if value is not None:
+        raise Invalid("Retention is set with PUT /api/v1/sessions/{id}/retention.")
+
+
+Retention = Annotated[None, BeforeValidator(_refuse_retention)]
+_UNSUPPORTED = refusing(
+    "dataset_version", "filter", "sort_by", "stats_filter", "stats_start_time", "tag_value_id"
+)
 
 
 class ProjectChange(BaseModel):
@@ -40,6 +53,9 @@ class ProjectChange(BaseModel):
     extra: dict[str, Any] | None = None
     end_time: datetime | None = None
     idle_seconds: Annotated[float, Field(ge=1, le=WEEK / clock.SECOND)] | None = None
+
+    trace_tier: Retention = None
+    longlived_ttl_days: Retention = None
 
     def fields(self) -> dict[str, Any]:
         said = self.model_dump(include={"name", "description", "extra", "idle_seconds"})
@@ -54,6 +70,7 @@ class NewProject(ProjectChange):
 
 
 @router.post("/v1/sessions", dependencies=SENDERS)
+@router.post("/v2/sessions", dependencies=SENDERS)
 async def create_project(database: TheDatabase, body: NewProject, upsert: bool = False) -> Response:
     def create(connection: Connection) -> Project:
         if upsert and (found := projects.search(connection, name=body.name)):
@@ -67,7 +84,7 @@ async def create_project(database: TheDatabase, body: NewProject, upsert: bool =
     return reply(_shown(await database.write(create)))
 
 
-@router.get("/v1/sessions", dependencies=READERS)
+@router.get("/v1/sessions", dependencies=READERS + _UNSUPPORTED)
 async def list_projects(
     database: TheDatabase,
     id: Ids,
@@ -75,6 +92,7 @@ async def list_projects(
     name_contains: str | None = None,
     reference_dataset: Id | None = None,
     reference_free: bool | None = None,
+    metadata: str | None = None,
     include_stats: bool = False,
     limit: Limit = 100,
     offset: Offset = 0,
@@ -86,14 +104,15 @@ async def list_projects(
         name_contains=name_contains,
         dataset_id=reference_dataset,
         is_experiment=None if reference_free is None else not reference_free,
+        metadata=_pairs(metadata),
         limit=limit,
         offset=offset,
     )
     return reply([await _with_stats(database, p) if include_stats else _shown(p) for p in found])
 
 
-@router.get("/v1/sessions/{project_id}", dependencies=READERS)
-@router.get("/v2/sessions/{project_id}", dependencies=READERS)
+@router.get("/v1/sessions/{project_id}", dependencies=READERS + _UNSUPPORTED)
+@router.get("/v2/sessions/{project_id}", dependencies=READERS + _UNSUPPORTED)
 async def read_project(
     database: TheDatabase, project_id: Id, include_stats: bool = False
 ) -> Response:
@@ -101,12 +120,16 @@ async def read_project(
     return reply(await _with_stats(database, project) if include_stats else _shown(project))
 
 
-@router.get("/v2/sessions", dependencies=READERS)
+@router.get("/v2/sessions", dependencies=READERS + _UNSUPPORTED)
 async def list_projects_v2(
     database: TheDatabase,
     id: Ids,
     name: str | None = None,
     name_contains: str | None = None,
+    reference_dataset_id: Id | None = None,
+    type: Literal["PROJECT", "EXPERIMENT"] | None = None,
+    metadata: str | None = None,
+    include_stats: bool = False,
     cursor: Offset = 0,
     page_size: Limit = 100,
 ) -> Response:
@@ -115,16 +138,26 @@ async def list_projects_v2(
         ids=id,
         name=name,
         name_contains=name_contains,
+        dataset_id=reference_dataset_id,
+        is_experiment=None if type is None else type == "EXPERIMENT",
+        metadata=_pairs(metadata),
         limit=page_size + 1,
         offset=cursor,
     )
     following = str(cursor + page_size) if len(found) > page_size else None
-    return reply({"items": [_shown(p) for p in found[:page_size]], "next_cursor": following})
+    page = found[:page_size]
+    items = [await _with_stats(database, p) if include_stats else _shown(p) for p in page]
+    return reply({"items": items, "next_cursor": following})
 
 
 @router.patch("/v1/sessions/{project_id}", dependencies=EDITORS)
+@router.patch("/v2/sessions/{project_id}", dependencies=EDITORS)
 async def update_project(database: TheDatabase, project_id: Id, body: ProjectChange) -> Response:
     return reply(_shown(await database.write(projects.update, project_id, **body.fields())))
+
+
+def _pairs(metadata: str | None) -> JsonObject:
+    return TypeAdapter(JsonObject).validate_json(metadata or "{}")
 
 
 def _shown(project: Project) -> JsonObject:
@@ -132,6 +165,7 @@ def _shown(project: Project) -> JsonObject:
         "id": project.id,
         "tenant_id": TENANT_ID,
         "name": project.name,
+        "type": "EXPERIMENT" if project.dataset_id else "PROJECT",
         "description": project.description,
         "extra": project.extra,
         "reference_dataset_id": project.dataset_id,

@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 from tracejudge.access.keys import Role
 from tracejudge.api.bodies import BoundedRoute
 from tracejudge.domain import clock
+from tracejudge.domain.errors import Invalid
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store.database import Database
 
@@ -34,6 +35,17 @@ EDITORS = _one_of(Role.ADMIN, Role.MEMBER)
 READERS = _one_of(Role.ADMIN, Role.MEMBER, Role.REVIEWER)
 SENDERS = _one_of(Role.ADMIN, Role.MEMBER, Role.INGEST)
 ANY_KEY = _one_of(*Role)
+
+
+def refusing(*parameters: str) -> Any:
+    """For those of LangSmith's that would give wrong results if they were ignored."""
+
+    async def check(request: Request) -> None:
+        for name in parameters:
+            if request.query_params.get(name):
+                raise Invalid(f"tracejudge does not support `{name}` here.")
+
+    return [Depends(check)]
 
 
 def new_router(tag: str) -> APIRouter:

@@ -36,10 +36,8 @@ class EvaluatorFields(BaseModel):
         said = self.model_dump(exclude_unset=True)
         if "model_headers" in said:
             said["headers"] = said["model_headers"] or {}
-        judge = current.judge.model_dump() if current else {}
-        if said.get("base_url", judge.get("base_url")) != judge.get("base_url"):
-            judge.pop("headers", None)  # they may hold a key, which was meant for the old host
-        judge |= {name: said[name] for name in JudgeSpec.model_fields if name in said}
+        judge = {name: said[name] for name in JudgeSpec.model_fields if name in said}
+        judge = _changed_judge(current.judge, judge) if current else judge
         state = current.state.model_dump() if current else {}
         state |= {name: said[name] for name in _STATE_FIELDS if said.get(name) is not None}
         questions = current.questions if current else {}
@@ -49,6 +47,25 @@ class EvaluatorFields(BaseModel):
 
 
 _STATE_FIELDS = ("prompt", "template_format", "variable_mapping", "mask")
+_ADDRESS = ("provider", "base_url", "secret_name")
+
+
+def _changed_judge(current: JudgeSpec, said: JsonObject) -> JsonObject:
+    """Never leaves states going to, or headers coming from, an endpoint that was to be left."""
+    kept = current.model_dump()
+    is_new_model = said.get("model", current.model) != current.model
+    if is_new_model and "base_url" not in said:
+        if said["model"] in ("local", "semif"):
+            return said
+        if current.base_url:
+            raise Invalid("With a new `model`, send `base_url` too: the same one, or null.")
+    if "base_url" in said and said["base_url"] is None and current.base_url:
+        kept |= dict.fromkeys(_ADDRESS)
+    changed = kept | said
+    has_moved = changed["base_url"] != current.base_url or (
+        not current.base_url and (is_new_model or changed["provider"] != current.provider)
+    )
+    return changed | {"headers": said.get("headers", {})} if has_moved else changed
 
 
 class SpendLimit(BaseModel):
@@ -104,36 +121,24 @@ class NewDecisionModel(Placed, RuleFields, EvaluatorFields):
     """Not supported: save an endpoint, and give its name as `model`."""
 
 
-class _Actions(BaseModel):
-    """What LangSmith's rules can do and these cannot is refused, never ignored."""
+class NewRule(Placed, RuleFields):
+    """Attaches an evaluator that exists."""
 
     model_config = ConfigDict(extra="allow")
-
-    @model_validator(mode="after")
-    def _only_evaluates(self) -> Self:
-        for name in _OTHER_ACTIONS:
-            if (self.model_extra or {}).get(name):
-                raise Invalid(
-                    f"`{name}` is not supported. A rule runs one decision-model evaluator."
-                )
-        return self
-
-
-_OTHER_ACTIONS = (
-    "add_to_annotation_queue_id", "add_to_dataset_id", "alerts", "code_evaluators", "extend_only",
-    "transient", "webhooks",
-)  # fmt: skip
-
-
-class NewRule(Placed, RuleFields, _Actions):
-    """Attaches an evaluator that exists."""
 
     display_name: str
     evaluator_id: Id
 
+    @model_validator(mode="after")
+    def _only_evaluates(self) -> Self:
+        _refuse_unknown({name for name, value in (self.model_extra or {}).items() if value})
+        return self
 
-class RuleChange(RuleFields, EvaluatorFields, _Actions):
+
+class RuleChange(RuleFields, EvaluatorFields):
     """Only what is sent changes. A rule as it was read can be sent back whole."""
+
+    model_config = ConfigDict(extra="allow")
 
     display_name: str | None = None
     backfill_id: str | None = None
@@ -143,7 +148,25 @@ class RuleChange(RuleFields, EvaluatorFields, _Actions):
     def _lift_evaluator(cls, body: Any) -> Any:
         match body:
             case {"evaluators": [{"structured": {"model": dict(judge)} as structured}]}:
-                return structured | {"model": None} | judge | body
+                whole = dict.fromkeys(("model", *_ADDRESS)) | judge
+                return structured | whole | body
             case {"evaluators": [{"structured": dict(without_judge)}]}:
                 return without_judge | body
         return body
+
+    def check_against(self, shown: JsonObject) -> None:
+        """`shown` is the rule as it reads now, whose read-only fields may be sent back."""
+        extra = self.model_extra or {}
+        for name in ("session_id", "dataset_id", "evaluator_id"):
+            if extra.get(name) not in (None, shown[name]):
+                raise Invalid(f"A rule's `{name}` cannot be changed. Make a new rule.")
+        unknown = {name for name, value in extra.items() if value is not None} - shown.keys()
+        _refuse_unknown(unknown - JudgeSpec.model_fields.keys())
+        _refuse_unknown({"webhooks"} if extra.get("webhooks") else set())
+
+
+def _refuse_unknown(names: set[str]) -> None:
+    if names:
+        raise Invalid(
+            f"`{min(names)}` is not supported here. A rule runs one decision-model evaluator."
+        )

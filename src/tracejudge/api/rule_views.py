@@ -9,6 +9,7 @@ from tracejudge.domain.evaluators import Evaluator, model_change
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.written_questions import write_out
+from tracejudge.rules import advice
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, evaluators
 from tracejudge.store.backfills import Backfill
@@ -31,7 +32,7 @@ async def show_rules(workspace: Workspace, rules: list[Rule]) -> list[JsonObject
         _rule(rule)
         | _backfill_fields(latest.get(rule.pk))
         | _models(models.get(rule.evaluator.version_pk, {}))
-        | {"notices": await _notices(workspace, rule.evaluator)}
+        | {"notices": await _notices(workspace, rule)}
         for rule in rules
     ]
 
@@ -97,8 +98,9 @@ def _models(first_seen: Mapping[str, Micros]) -> JsonObject:
     }
 
 
-async def _notices(workspace: Workspace, evaluator: Evaluator) -> tuple[str, ...]:
+async def _notices(workspace: Workspace, rule: Rule) -> tuple[str, ...]:
     try:
-        return (await workspace.judge_of(evaluator)).info.notices
+        info = (await workspace.judge_of(rule.evaluator)).info
     except UserError as error:
         return (str(error),)
+    return (*info.notices, *advice.on_spend_limit(rule.policy, info))

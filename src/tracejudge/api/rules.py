@@ -26,7 +26,7 @@ from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Rule
 from tracejudge.rules import editing
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, evaluators, rules
+from tracejudge.store import evaluators, rules
 
 router = new_router("rules")
 
@@ -115,10 +115,11 @@ async def read_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
 async def update_rule(workspace: TheWorkspace, rule_id: Id, body: RuleChange) -> Response:
     """Changing the judge, state or questions makes a new version. `is_enabled` pauses."""
     rule = await workspace.database.read(rules.get, rule_id)
-    earlier = await workspace.database.read(backfills.of_rules, [rule.pk])
-    since = time_in(body.backfill_from)
+    (shown,) = await show_rules(workspace, [rule])
+    body.check_against(shown)
     # A rule that is sent back whole repeats its last backfill's id and date, and asks for none.
-    is_echo = earlier and (body.backfill_id, since) == (earlier[-1].id, earlier[-1].since)
+    sent = body.backfill_id, body.backfill_from
+    is_echo = sent == (shown.get("backfill_id"), shown.get("backfill_from"))
     saved = await editing.update_rule(
         workspace,
         rule,
@@ -126,7 +127,7 @@ async def update_rule(workspace: TheWorkspace, rule_id: Id, body: RuleChange) ->
         definition=body.definition(workspace.definition_of(rule.evaluator)),
         policy=body.policy(rule.policy),
         enabled=body.is_enabled,
-        backfill_from=None if is_echo else since,
+        backfill_from=None if is_echo else time_in(body.backfill_from),
     )
     return await _shown(workspace, saved)
 

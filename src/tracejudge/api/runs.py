@@ -21,6 +21,7 @@ from tracejudge.api.routing import (
     time_in,
 )
 from tracejudge.domain import clock
+from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Filters
 from tracejudge.rules.workspace import Workspace
@@ -41,6 +42,8 @@ class FilteredQuery(BaseModel):
     ai_search: None = None
     """Not supported. Refused, because ignoring it would return runs that were not asked for."""
     sem_filter: None = None
+    min_feedback_modified_at: None = None
+    max_feedback_modified_at: None = None
 
     def filters(self, thread_filter: str | None = None) -> Filters:
         texts = self.model_dump(include={"filter", "trace_filter", "tree_filter"})
@@ -82,6 +85,8 @@ class ClassicQuery(FilteredQuery):
     limit: Annotated[int, Field(ge=1)] | None = None
 
     def to_query(self) -> RunQuery:
+        if not (self.session or self.id or self.trace or self.parent_run or self.reference_example):
+            raise Invalid("Name a project, a trace, a parent, an example or some run ids.")
         return RunQuery(
             project_ids=self.session or (),
             ids=self.id or (),

@@ -14,7 +14,6 @@ from tracejudge.domain import clock
 from tracejudge.domain.datasets import DEFAULT_SPLIT, SPLITS_KEY, Dataset, Example, File, FileRef
 from tracejudge.domain.errors import Conflict, Invalid, NotFound
 from tracejudge.domain.jsontext import Json, JsonObject, dumps
-from tracejudge.ingest.values import in_range
 from tracejudge.store import bulk, datasets, examples, runs
 
 
@@ -63,9 +62,7 @@ def create(connection: Connection, dataset_id: str, uploads: Sequence[Upload]) -
             dataset_id=dataset_id,
             ordinal=ordinal,
             source_run_id=fields.source_run_id,
-            created_at=in_range(clock.from_datetime(fields.created_at))
-            if fields.created_at
-            else now,
+            created_at=clock.from_datetime(fields.created_at) if fields.created_at else now,
             modified_at=now,
             attachments=_store_files(connection, id, files),
             metadata=_with_splits(fields.metadata or {}, fields.split),

@@ -13,6 +13,7 @@ DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+LATEST = (datetime(9999, 12, 31, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 
 def now() -> Micros:
@@ -25,7 +26,13 @@ def from_seconds(seconds: float) -> Micros:
 
 def from_datetime(moment: datetime) -> Micros:
     """A time without a zone is taken as UTC, as the LangSmith SDKs mean it."""
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    zoned = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return in_range((zoned - _EPOCH) // _MICROSECOND)
+
+
+def in_range(moment: int) -> Micros:
+    """The nearest time that can be shown again, in any zone."""
+    return moment if 0 <= moment <= LATEST else 0 if moment < 0 else LATEST
 
 
 def to_datetime(moment: Micros) -> datetime:

@@ -13,6 +13,12 @@ from tracejudge.domain.rules import Rule
 
 Status: TypeAlias = Literal["queued", "done", "partial", "skipped", "failed"]
 """`partial`: some questions were answered, and the others have a reason."""
+UNANSWERED = ("skipped", "failed")
+CAUSES = (
+    "crash", "internal", "missing_value", "refused", "spend_limit", "unanswered", "unavailable",
+    "unfit_state",
+)  # fmt: skip
+"""Why an evaluation can end without all of its answers."""
 
 
 @dataclass(frozen=True, slots=True)

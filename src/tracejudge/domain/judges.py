@@ -38,6 +38,8 @@ class JudgeSpec(BaseModel):
     max_options: int | None = Field(default=None, ge=2, le=255)
     context_tokens: int | None = Field(default=None, ge=512)
     max_in_flight: int | None = Field(default=None, ge=1, le=1024)
+    usd_per_million_tokens: float | None = Field(default=None, ge=0, le=1000)
+    """The price of input, where it is not the provider's usual one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,12 @@ class Filters(BaseModel):
         trees = (*self.run_trees, self.thread_tree)
         return any(filters.uses_feedback(tree) for tree in trees if tree)
 
+    @property
+    def uses_totals(self) -> bool:
+        """A root's token counts grow as its children arrive."""
+        tests = (test for tree in self.run_trees if tree for test in filters.comparisons(tree))
+        return any(test.field.endswith("_tokens") for test in tests)
+
 
 class Policy(Filters):
     """Everything that a user chooses about a rule, besides its place and its evaluator."""

@@ -55,4 +55,5 @@ def read_score(score: Json) -> float | None:
         number = math.nan
     if not abs(number) < _SCORE_LIMIT:
         raise Invalid(f"`score` must be a number under 1e100, true or false, not {shown(score)}.")
-    return number
+    # PostgreSQL refuses to square anything much smaller.
+    return number if abs(number) > 1 / _SCORE_LIMIT else 0.0

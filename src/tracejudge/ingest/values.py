@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime
 
 from tracejudge.domain import clock, jsontext
 from tracejudge.domain.clock import Micros
@@ -13,7 +13,6 @@ MAX_RECORDS = 200_000
 MAX_DEPTH = 100
 MAX_NAME_LENGTH = 500
 """Of anything that is indexed: PostgreSQL refuses an index entry of over 2,700 bytes."""
-LATEST = clock.from_datetime(datetime(9999, 12, 31, tzinfo=UTC))
 
 _is_canonical_uuid = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
@@ -86,18 +85,14 @@ def as_time(value: Json, field: str) -> Micros | None:
         if type(value) is str and (":" in value or value.count("-") == 2):
             moment = datetime.fromisoformat(value.strip().upper())
             # Go writes a time that is not set as the year 1.
-            return None if moment.year == 1 else in_range(clock.from_datetime(moment))
+            return None if moment.year == 1 else clock.from_datetime(moment)
         count = float(value)
         scale = 1e6 if count < 1e11 else 1e3 if count < 1e14 else 1 if count < 1e17 else 1e-3
-        return in_range(round(count * scale)) if count else None
+        return clock.in_range(round(count * scale)) if count else None
     except (ValueError, TypeError, OverflowError):
         raise Invalid(
             f"`{field}` must be an ISO 8601 time or milliseconds since 1970, not {shown(value)}."
         ) from None
-
-
-def in_range(moment: int) -> Micros:
-    return moment if 0 <= moment <= LATEST else 0 if moment < 0 else LATEST
 
 
 def as_object(value: Json, key: str) -> JsonObject | None:

@@ -1,5 +1,6 @@
 """Which secrets may be sent where. Only an operator ties a secret to a host; a rule never does."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Iterable
@@ -23,18 +24,19 @@ _BASE_URL_SETTINGS = {
     TYPESAFE_KEY: ("TRACEJUDGE_JEV_BASE_URL", "TYPESAFE_BASE_URL"),
     GATEWAY_KEY: ("TRACEJUDGE_GATEWAY_BASE_URL",),
 }
-_HTTPS_ONLY = {host for hosts in USUAL_HOSTS.values() for host in hosts}
+_INTERNAL_SUFFIXES = (".internal", ".local", ".localhost", ".svc")
 _PORTS = {"http": 80, "https": 443}
 
 
 def host_allowed(url: str, hosts: Iterable[str]) -> bool:
-    """Whether the URL is at one of `hosts`: each a `host` (any port), a `host:port` or a URL."""
+    """Whether the URL is at one of `hosts`: each a `host` (any port), a `host:port` or a URL.
+
+    A host on the internet is reached by HTTPS alone, unless it was tied as an http:// URL.
+    """
     try:
         target = urlsplit(url)
         port = target.port or _PORTS.get(target.scheme)
     except ValueError:
-        return False
-    if target.scheme != "https" and target.hostname in _HTTPS_ONLY:
         return False
     for host in hosts:
         try:
@@ -42,10 +44,18 @@ def host_allowed(url: str, hosts: Iterable[str]) -> bool:
             tied_port = tied.port or _PORTS.get(tied.scheme, port)
         except ValueError:
             continue
-        same_scheme = tied.scheme in ("", target.scheme)
+        usual_scheme = target.scheme if _is_internal(target.hostname or "") else "https"
+        same_scheme = (tied.scheme or usual_scheme) == target.scheme
         if tied.hostname and same_scheme and (tied.hostname, tied_port) == (target.hostname, port):
             return True
     return False
+
+
+def _is_internal(hostname: str) -> bool:
+    try:
+        return not ipaddress.ip_address(hostname).is_global
+    except ValueError:
+        return "." not in hostname or hostname.endswith(_INTERNAL_SUFFIXES)
 
 
 def operator_hosts(name: str) -> tuple[str, ...]:

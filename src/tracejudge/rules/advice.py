@@ -7,7 +7,8 @@ from tracejudge.domain.answers import Answer, Verdict
 from tracejudge.domain.evaluations import answer_fields
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.questions import Choice
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import Policy, Rule
+from tracejudge.judges.protocol import JudgeInfo
 
 ENOUGH_TO_COMPARE = 4
 BARELY = 0.1
@@ -50,6 +51,14 @@ def on_keys(definition: Definition, neighbours: Sequence[Rule]) -> Iterator[str]
         for key in definition.questions:
             if key in rule.evaluator.definition.questions:
                 yield f"The rule '{rule.name}' already writes '{key}'. Charts would mix the two."
+
+
+def on_spend_limit(policy: Policy, judge: JudgeInfo) -> Iterator[str]:
+    if policy.weekly_limit_usd and judge.host and not judge.usd_per_million_tokens:
+        yield (
+            f"The weekly limit will never be reached, because the price of {judge.name} is not "
+            "known. Save it as an endpoint with `usd_per_million_tokens`."
+        )
 
 
 def on_answers(definition: Definition, verdicts: Sequence[Verdict]) -> Iterator[str]:

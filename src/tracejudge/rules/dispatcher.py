@@ -14,7 +14,7 @@ from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import bulk, queue, results, rules, schema
-from tracejudge.store.leases import lease_of
+from tracejudge.store.leases import Priority, lease_of
 from tracejudge.store.results import Result
 from tracejudge.work.holder import Holder
 from tracejudge.work.loop import Loop
@@ -53,12 +53,13 @@ class Dispatcher:
         if not due and not self._holds_changed:
             return
         # A hold is shown on every rule of its judge, also those with nothing to claim.
-        wanted = None if self._holds_changed else list(due)
+        rule_pks = None if self._holds_changed else list(due)
         self._holds_changed = False
         demands = {}
-        for lane, lane_rules in (await self._by_lane(wanted)).items():
+        for lane, lane_rules in (await self._by_lane(rule_pks)).items():
             await self._show_hold(lane, lane_rules)
-            if lane.room and (waiting := [(r, due[r.pk]) for r in lane_rules if r.pk in due]):
+            waiting = [(r, wanted) for r in lane_rules if (wanted := _claimable(r, due))]
+            if lane.room and waiting:
                 demands[lane] = queue.Demand(waiting, lane.room, not lane.has_suspect)
         if not demands:
             return
@@ -147,8 +148,14 @@ class Dispatcher:
             await self._database.write(results.record, [failure])
 
 
+def _claimable(rule: Rule, due: dict[int, set[Priority]]) -> set[Priority]:
+    """Past the spend limit, live work is claimed to be skipped, and a backfill waits."""
+    return due.get(rule.pk, set()) - ({Priority.BACKFILL} if rule.is_over_limit else set())
+
+
 async def _ask(lane: Lane, claim: Claim) -> Result:
     started = clock.now()
+    others_succeed = lane.has_answered and not lane.hold
     questions = claim.rule.evaluator.definition.questions
     try:
         verdict = await lane.judge.judge(claim.state or "", questions, fresh=claim.evaluation.fresh)
@@ -156,7 +163,7 @@ async def _ask(lane: Lane, claim: Claim) -> Result:
         return claim.judged(verdict, clock.now() - started)
     except JudgeError as error:
         lane.note_error(error)
-        return claim.not_judged(error)
+        return claim.not_judged(error, others_succeed=others_succeed)
     except Exception as error:
         log.exception("Judging evaluation %s failed", claim.evaluation.pk)
         return claim.ended("failed", "internal", f"Judging failed: {type(error).__name__}.")

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.domain.errors import Invalid
+from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.rules import Policy, Rule
-from tracejudge.rules import backfill
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, datasets, evaluators, projects, rules, selection
+from tracejudge.store import backfills, bulk, datasets, evaluators, projects, rules, selection
 
 
 @dataclass(frozen=True)
@@ -101,20 +100,29 @@ async def update_rule(
 ) -> Rule:
     """A changed definition becomes a new version, for every rule that uses the evaluator."""
     new = definition and await draft_if_changed(workspace, rule.evaluator, definition)
+    wanted, estimated = policy or rule.policy, 0
+    if backfill_from is not None:
+        place = Place(rule.project_id, rule.dataset_id)
+        estimated = await workspace.database.read(count_since, place, wanted, backfill_from)
+    edits = {field: value for field, value in wanted if value != getattr(rule.policy, field)}
 
     def save(connection: Connection) -> Rule:
+        # Only what the caller changed is applied, so that an edit made meanwhile is kept.
+        bulk.take_turns(connection, rule.evaluator.id)
+        current = rules.get(connection, rule.id)
+        if new and current.evaluator.version != rule.evaluator.version:
+            raise Conflict("Someone has just changed this evaluator. Read it again first.")
         if new:
             revise(connection, rule.evaluator, new)
-        current = rules.get(connection, rule.id)
         # An evaluator that was named after its rule keeps in step with it.
         if name and current.evaluator.name == current.name:
             evaluators.rename(connection, current.evaluator.id, name)
-        return change(connection, current, name=name, policy=policy, enabled=enabled)
+        if backfill_from is not None:
+            backfills.start(connection, rule.pk, backfill_from, estimated)
+        merged = current.policy.model_copy(update=edits)
+        return change(connection, current, name=name, policy=merged, enabled=enabled)
 
-    saved = await workspace.database.write(save)
-    if backfill_from is not None:
-        await backfill.start(workspace, saved, backfill_from)
-    return saved
+    return await workspace.database.write(save)
 
 
 def attach(
@@ -127,6 +135,7 @@ def attach(
     enabled: bool,
 ) -> Rule:
     check_fit(evaluator.definition, policy, on_dataset=bool(place.dataset_id))
+    selection.try_out(connection, policy, bool(place.dataset_id))
     project_pks = place.project_pks(connection)
     return rules.create(
         connection,
@@ -150,6 +159,8 @@ def change(
     policy = policy or rule.policy
     if policy.threads != rule.policy.threads:
         raise Invalid("A rule cannot switch between runs and threads. Make a new one.")
+    if policy != rule.policy:
+        selection.try_out(connection, policy, bool(rule.dataset_id))
     enabled = rule.enabled if enabled is None else enabled
     return rules.update(connection, rule, rule.name if name is None else name, policy, enabled)
 

@@ -10,19 +10,20 @@ from tracejudge.rules.dispatcher import Dispatcher
 from tracejudge.rules.recounting import Recounter
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, retention, trees
+from tracejudge.store import backfills, feedback, retention, rules, trees
 from tracejudge.work.timers import Job, Timers
 
 
 @asynccontextmanager
 async def running(workspace: Workspace) -> AsyncIterator[None]:
-    selector = Selector(workspace)
+    database, selector = workspace.database, Selector(workspace)
     jobs: dict[str, Job] = {
         trees.ORPHAN_TIMER: selector.promote_orphans,
+        feedback.PLACING_TIMER: lambda ids: database.write(feedback.place, ids),
+        rules.CLEARING_TIMER: lambda pks: database.write(rules.clear_logs, pks),
         backfills.TIMER: partial(backfill.advance, workspace),
-        retention.TIMER: partial(expiry.sweep, workspace.database),
+        retention.TIMER: partial(expiry.sweep, database),
     }
-    database = workspace.database
     parts = (selector, Dispatcher(workspace), Timers(database, jobs), Recounter(database))
     tasks = [asyncio.create_task(part.run()) for part in parts]
     try:

@@ -46,12 +46,15 @@ def for_run(connection: Connection, run_id: str) -> list[Explanation]:
     """One for each rule on the run's project. A thread rule answers for the run's thread."""
     run = runs.get(connection, run_id)
     project = projects.by_pk(connection, {run.project_pk})[run.project_pk]
+    thread_id = run.thread_id or next(
+        iter(threads.of_traces(connection, project.pk, [run.trace_id])), None
+    )
     found = []
     for rule in _rules_on(connection, project):
         if not rule.policy.threads:
             found.append(_explain(connection, rule, project, run.id))
-        elif run.thread_id:
-            found.append(_explain(connection, rule, project, run.thread_id))
+        elif thread_id:
+            found.append(_explain(connection, rule, project, thread_id))
         else:
             keys = ", ".join(THREAD_KEYS)
             message = f"The rule judges threads, and this run's metadata has none of {keys}."
@@ -96,7 +99,7 @@ def _from_log(rule: Rule, entry: logs.Entry) -> tuple[Standing, str]:
     if evaluation.status != "queued":
         return evaluation.status, evaluation.reason or ""
     queued = f"Queued since {_at(evaluation.queued_at)}."
-    if not rule.enabled or (rule.hold and rule.hold.cause != "unavailable"):
+    if not rule.enabled or rule.is_over_limit or (rule.hold and rule.hold.cause != "unavailable"):
         return "paused", f"{rule.stopped_because} {queued}"
     if evaluation.token:
         return "queued", f"{queued} The judge has it now."

@@ -16,6 +16,7 @@ from tracejudge.store.results import Result
 
 RETRY_FOR = clock.DAY
 LONGEST_BACKOFF_SECONDS = 900
+LONGEST_STEP_ASIDE = clock.MINUTE
 
 
 @dataclass(slots=True)
@@ -68,7 +69,7 @@ class Claim:
         result.answers = answers
         return result
 
-    def not_judged(self, error: protocol.JudgeError) -> Result:
+    def not_judged(self, error: protocol.JudgeError, *, others_succeed: bool = False) -> Result:
         reason, now = str(error), clock.now()
         match error:
             case protocol.Skipped():
@@ -80,18 +81,26 @@ class Claim:
                 return self.put_back(
                     "crash", reason, now, crashes=crashes, priority=int(Priority.SUSPECT)
                 )
-            # In these three the fault is not this run's. The judge's lane does the waiting.
-            case protocol.RateLimited():
-                return self.put_back("rate_limited", reason, now)
             case protocol.NotReady():
                 return self.put_back("not_ready", reason, now)
+            case protocol.Denied() if others_succeed and self.evaluation.cause == "denied":
+                return self.ended("failed", "refused", reason)  # a firewall, say, not the key
             case protocol.Denied():
-                return self.put_back("denied", reason, now)
+                return self._step_aside("denied", reason, now)
+            case protocol.RateLimited():
+                return self._step_aside("rate_limited", reason, now, error.retry_after or 0)
         return self._after_passing_fault(reason, now)
+
+    def _step_aside(self, cause: str, reason: str, now: clock.Micros, wait: float = 0) -> Result:
+        """The lane does the waiting. But this run may be the cause, so another goes first next."""
+        if (since := self.evaluation.failing_since) is None:
+            return self.put_back(cause, reason, now, failing_since=now)
+        delay = max(min(4 * (now - since), LONGEST_STEP_ASIDE), clock.from_seconds(2 * wait))
+        return self.put_back(cause, reason, now + min(delay, clock.HOUR))
 
     def _after_passing_fault(self, reason: str, now: clock.Micros) -> Result:
         attempts = self.evaluation.attempts + 1
-        since = self.evaluation.failing_since or now
+        since = (self.evaluation.attempts and self.evaluation.failing_since) or now
         if now - since >= RETRY_FOR:
             reason = f"{reason} Tried {attempts} times over a day."
             return self.ended("failed", "unavailable", reason, attempts=attempts)

@@ -12,7 +12,8 @@ from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.state import MissingValue
 from tracejudge.rules.outcomes import Claim
-from tracejudge.store import projects, subjects, threads
+from tracejudge.store import projects, selection, subjects, threads, trees
+from tracejudge.store.leases import Priority
 from tracejudge.store.results import Result
 from tracejudge.store.subjects import Loaded
 
@@ -40,16 +41,38 @@ def prepare(
     template, of_threads = rule.evaluator.definition.state, rule.policy.threads
     known = projects.by_pk(connection, set(by_project)) if of_threads else {}
     for project_pk, claims in by_project.items():
-        ids = [claim.evaluation.subject for claim in claims]
+        ids = _still_selected(connection, rule, project_pk, [c.evaluation for c in claims])
         found = subjects.load(connection, template, project_pk, ids, of_threads=of_threads)
+        arrivals = {}
+        if rule.policy.uses_totals:
+            arrivals = trees.last_arrivals(connection, [c.evaluation.trace_id for c in claims])
         for claim in claims:
             if not (loaded := found.get(claim.evaluation.subject)):
                 prepared.append(claim.dropped())
                 continue
             waiting = _wait_for_idle(claim, loaded, known[project_pk]) if of_threads else None
-            waiting = waiting or _wait_to_settle(claim, loaded, settle_time)
+            arrival = arrivals.get(claim.evaluation.trace_id, loaded.last_arrival)
+            waiting = waiting or _wait_to_settle(claim, arrival, settle_time)
             prepared.append(waiting or _render(claim, loaded))
     return prepared
+
+
+def _still_selected(
+    connection: Connection, rule: Rule, project_pk: int, claimed: list[Evaluation]
+) -> set[str]:
+    """Narrowing a rule also narrows its queue, but for what a user has asked for by name."""
+    doubtful = [
+        item
+        for item in claimed
+        if (item.queued_at < rule.updated_at or rule.policy.uses_totals)
+        and not (item.fresh and item.priority == Priority.LIVE)
+    ]
+    kept = {item.subject for item in claimed}
+    if doubtful:
+        traces, policy = {item.trace_id for item in doubtful}, (rule.policy, bool(rule.dataset_id))
+        (selected,) = selection.in_traces(connection, project_pk, traces, [policy])
+        kept -= {item.subject for item in doubtful} - {found.subject for found, _ in selected}
+    return kept
 
 
 def _wait_for_idle(claim: Claim, loaded: Loaded, project: Project) -> Result | None:
@@ -60,8 +83,10 @@ def _wait_for_idle(claim: Claim, loaded: Loaded, project: Project) -> Result | N
     return claim.put_back("idle", None, idle_at) if idle_at > clock.now() else None
 
 
-def _wait_to_settle(claim: Claim, loaded: Loaded, settle_time: clock.Micros) -> Result | None:
-    if loaded.last_arrival and (settled_at := loaded.last_arrival + settle_time) > clock.now():
+def _wait_to_settle(
+    claim: Claim, last_arrival: clock.Micros | None, settle_time: clock.Micros
+) -> Result | None:
+    if last_arrival and (settled_at := last_arrival + settle_time) > clock.now():
         return claim.put_back("settling", None, settled_at)
     return None
 

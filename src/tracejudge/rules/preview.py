@@ -104,6 +104,7 @@ async def preview(workspace: Workspace, trial: Trial, *, ask_judge: bool = True)
         if ask_judge:
             result.judged_per_second = await _judge_all(workspace, judge, definition, ready)
         result.cost_each_usd = _cost_each(judge, definition, ready)
+    result.warnings += advice.on_spend_limit(trial.policy, judge.info)
     result.warnings += advice.on_answers(definition, [s.verdict for s in ready if s.verdict])
     rate = result.suggested_sampling_rate
     if rate is not None and rate < trial.policy.sampling_rate:

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.evaluations import CAUSES, Evaluation
 from tracejudge.domain.rules import Rule
 from tracejudge.rules import backfill
 from tracejudge.store import logs, queue, rules, runs, selection
@@ -38,6 +38,8 @@ def retry_one(connection: Connection, rule_id: str, subject: str) -> None:
 
 async def retry_all(database: Database, rule: Rule, cause: str | None = None) -> int:
     """Everything that lacks an answer, or only what lacks one for `cause`. Live work goes first."""
+    if cause and cause not in CAUSES:
+        raise Invalid(f"The causes are {', '.join(CAUSES)}.")
     count, after_pk, started = 0, 0, clock.now()
     while chunk := await database.read(logs.retriable, rule.pk, cause, after_pk, started):
         await database.write(_retry, rule.id, chunk)

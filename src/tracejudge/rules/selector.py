@@ -31,7 +31,7 @@ class Selector:
         if not batch:
             return False
         if grown := {change.trace_id for change in batch if not change.is_feedback}:
-            await self._database.write(trees.mend, grown, self._settle_time)
+            await self._database.write(self._take_in, grown)
         # Filters run on a reader, so that a slow one never holds up ingest.
         entries = await self._database.read(self._match, batch)
         # In pieces, for the same reason. After a crash in between, the repeats are ignored.
@@ -45,6 +45,10 @@ class Selector:
         return await self._database.write(
             trees.promote_orphans, trace_ids, self._settle_time, clock.now()
         )
+
+    def _take_in(self, connection: Connection, grown: set[str]) -> None:
+        trees.mend(connection, grown, self._settle_time)
+        queue.revive_incomplete(connection, grown)
 
     def _match(self, connection: Connection, batch: list[Change]) -> list[Entry]:
         by_project = defaultdict(list)
@@ -88,7 +92,7 @@ def entry_for(rule: Rule, project: Project, found: Candidate, settle_time: clock
     """The due time is a first guess. Whoever claims the work checks that the wait is over."""
     if rule.policy.threads:
         return Entry(rule, found, found.arrived_at + rule.policy.idle_time(project), "idle")
-    if rule.evaluator.definition.state.needs_children:
+    if rule.evaluator.definition.state.needs_children or rule.policy.uses_totals:
         return Entry(rule, found, found.arrived_at + settle_time, "settling")
     return Entry(rule, found, found.arrived_at)
 

@@ -99,6 +99,7 @@ def feed(
     queue.enqueue(
         connection, entries, priority=Priority.BACKFILL, backfill_pk=backfill.pk, fresh=fresh
     )
+    revived = queue.revive_unanswered(connection, entries, backfill.pk)
     added = sa.select(sa.func.count()).where(
         evaluations.c.pk > before, evaluations.c.backfill_pk == backfill.pk
     )
@@ -107,7 +108,9 @@ def feed(
         backfills.update()
         .where(backfills.c.pk == backfill.pk)
         .values(
-            queued=backfills.c.queued + added.scalar_subquery(), scanned_all=not reached, **cursor
+            queued=backfills.c.queued + revived + added.scalar_subquery(),
+            scanned_all=not reached,
+            **cursor,
         )
     )
 

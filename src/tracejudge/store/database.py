@@ -4,6 +4,7 @@ Every query in this package is a plain function whose first argument is a connec
 """
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
-from tracejudge.domain.errors import Overloaded
+from tracejudge.domain.errors import Overloaded, TooLarge
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,6 +24,7 @@ Topic: TypeAlias = Literal["changes", "evaluations", "timers", "keys", "judges"]
 Operation: TypeAlias = Callable[[Connection], Any]
 
 READERS = 6
+_TOO_COMPLEX = re.compile("parser stack overflow|too many SQL variables|tree is too large")
 
 
 def announce(connection: Connection, topic: Topic) -> None:
@@ -92,4 +94,8 @@ async def _result_of(future: Future[T]) -> T:
     try:
         return await asyncio.wrap_future(future)
     except OperationalError as error:
+        if _TOO_COMPLEX.search(str(error.orig)):
+            raise TooLarge(
+                f"The filter is too complex for the database ({error.orig}). Nest it less deeply."
+            ) from None
         raise Overloaded(f"The database is not available: {error.orig}") from error

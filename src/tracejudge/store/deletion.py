@@ -121,13 +121,14 @@ def mend_threads(connection: Connection, project_pk: int, ids: Collection[str]) 
         )
     )
     answers = (
-        sa.select(*feedback.c["thread_id", "evaluator_pk", "key", "pk"])
+        sa.select(*feedback.c["thread_id", "evaluator_pk", "evaluation_pk"])
         .where(of_project, feedback.c.thread_id.in_(remaining), feedback.c.revision > 0)
-        .order_by(*feedback.c["revision", "version_pk", "pk"])
+        .order_by(*feedback.c["revision", "version_pk", "evaluation_pk"])
     )
-    latest = {tuple(question): pk for *question, pk in connection.execute(answers)}
+    latest = {tuple(judged): pk for *judged, pk in connection.execute(answers)}
     for pks in bulk.chunks(latest.values()):
-        connection.execute(feedback.update().where(feedback.c.pk.in_(pks)).values(superseded=False))
+        standing = feedback.c.thread_id.in_(remaining) & feedback.c.evaluation_pk.in_(pks)
+        connection.execute(feedback.update().where(of_project, standing).values(superseded=False))
     changes.append(connection, [(project_pk, turns[-1].trace_id) for turns in remaining.values()])
 
 

@@ -8,12 +8,16 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.domain.errors import Invalid, NotFound
+from tracejudge.domain.errors import Conflict, Invalid, NotFound
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import as_text, dump_optional, load_optional
-from tracejudge.store import bulk, changes, projects, schema
+from tracejudge.store import bulk, changes, projects, schema, timers
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.schema import feedback, runs
+
+PLACING_TIMER = "early feedback"
+_ANSWERS_STAY = "An evaluator's answer cannot be overwritten. Send a `correction` instead."
+_is_early = feedback.c.subject_start.is_(None)
 
 
 def save(connection: Connection, entries: Sequence[Feedback]) -> None:
@@ -37,13 +41,39 @@ def save(connection: Connection, entries: Sequence[Feedback]) -> None:
             ),
             rows,
         )
-        place_on_runs(connection, feedback.c.id.in_([entry.id for entry in chunk]))
-        _note_changes(connection, [entry.id for entry in chunk])
+        ids = [entry.id for entry in chunk]
+        place(connection, ids)
+        if not bulk.is_sqlite(connection):
+            # Its run may be committing at this moment, with neither able to see the other.
+            early = sa.select(feedback.c.id).where(feedback.c.id.in_(ids), _is_early)
+            due = dict.fromkeys(connection.scalars(early), clock.now() + clock.SECOND)
+            timers.set_for(connection, PLACING_TIMER, due)
         # Where neither the run nor its trace is known yet, the run's id stands for the trace.
         extended = {e.run_id: e.trace_id or e.run_id for e in chunk if e.extends_retention}
         known = sa.select(runs.c.id, runs.c.trace_id).where(runs.c.id.in_(extended))
         extended.update(connection.execute(known).all())
         extend_retention(connection, filter(None, extended.values()))
+
+
+def place(connection: Connection, ids: list[str]) -> dict[str, clock.Micros]:
+    """Also the timer's job, which never runs again: a later run places its own feedback."""
+    place_on_runs(connection, feedback.c.id.in_(ids))
+    _note_changes(connection, ids)
+    return {}
+
+
+def check_target(connection: Connection, entry: Feedback) -> None:
+    """For feedback sent on its own, whose sender can be told. A batch keeps what it is given."""
+    if not entry.run_id:
+        if not entry.project_id:
+            raise Invalid("Feedback needs a `run_id`, or the `session_id` of a project.")
+        projects.get(connection, entry.project_id)
+    if _is_answer(connection, entry.id):
+        raise Conflict(_ANSWERS_STAY)
+
+
+def _is_answer(connection: Connection, id: str) -> bool:
+    return bool(connection.scalar(sa.select(feedback.c.evaluation_pk).where(feedback.c.id == id)))
 
 
 def extend_retention(connection: Connection, trace_ids: Iterable[str]) -> None:
@@ -55,7 +85,7 @@ def place_on_runs(connection: Connection, which: sa.ColumnElement[bool]) -> None
     """Give feedback its run's project, trace and start time, once the run is there."""
     connection.execute(
         feedback.update()
-        .where(which, feedback.c.subject_start.is_(None), feedback.c.run_id == runs.c.id)
+        .where(which, _is_early, feedback.c.run_id == runs.c.id)
         .where(runs.c.posted)
         .values(
             project_pk=runs.c.project_pk, trace_id=runs.c.trace_id, subject_start=runs.c.start_time
@@ -66,9 +96,8 @@ def place_on_runs(connection: Connection, which: sa.ColumnElement[bool]) -> None
 def update(connection: Connection, /, id: str, **fields: Any) -> Feedback:
     before = get(connection, id)
     after = msgspec.structs.replace(before, **fields, modified_at=clock.now())
-    is_answer = connection.scalar(sa.select(feedback.c.evaluation_pk).where(feedback.c.id == id))
-    if is_answer and (after.score, after.value) != (before.score, before.value):
-        raise Invalid("An evaluator's answer cannot be overwritten. Send a `correction` instead.")
+    if (after.score, after.value) != (before.score, before.value) and _is_answer(connection, id):
+        raise Invalid(_ANSWERS_STAY)
     connection.execute(feedback.update().where(feedback.c.id == id).values(_content(after)))
     _note_changes(connection, [id])
     return after

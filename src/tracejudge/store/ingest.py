@@ -76,20 +76,24 @@ def _store_runs(connection: Connection, incoming: dict[str, list[RunWrite]]) -> 
         # `store.trees` may have made it a root, or given it its children's thread.
         is_root = write.parent_id is None or bool(before and before.parent_id and before.is_root)
         thread_id = thread_of(write.metadata) or (before.thread_id if before else None)
-        is_finished = write.posted and write.end_time is not None
+        thread_id = thread_id and storable(thread_id)
+        finished_at = None
+        if write.posted and write.end_time is not None:
+            # Joining a thread gives that thread a new revision.
+            finished_at = (before and before.thread_id == thread_id and before.finished_at) or now
         start_time = write.start_time
         if start_time is None:
             start_time = before.start_time if before else min(now, write.end_time or now)
 
         run_rows.append((
             pk, write.id, project_pk, trace_id, write.parent_id, bool(write.parent_is_remote),
-            is_root, thread_id and storable(thread_id), write.example_id,
+            is_root, thread_id, write.example_id,
             storable(write.name or ""), storable(write.run_type or "chain"),
             "error" if write.error else "pending" if write.end_time is None else "success",
             start_time, write.end_time, *usage_of(write),
-            point(trace_id), point(storable(thread_id)) if thread_id else None,
+            point(trace_id), point(thread_id) if thread_id else None,
             write.posted, write.patched, _unsaid(write),
-            now, ((before and before.finished_at) or now) if is_finished else None,
+            now, finished_at,
         ))  # fmt: skip
         payload_rows.append((
             pk, storable(write.error) if write.error else None,

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.errors import NotFound
-from tracejudge.domain.evaluations import Evaluation, Status
+from tracejudge.domain.evaluations import UNANSWERED, Evaluation, Status
 from tracejudge.domain.rules import Rule
 from tracejudge.store.bulk import CHUNK, AnyRow, AnySelect
 from tracejudge.store.leases import Priority
@@ -105,13 +105,14 @@ def retriable(
 
 
 def has_entry(rule: Rule) -> Callable[[Any, Any, Any], sa.ColumnElement[bool]]:
-    """Whether the rule's current version has a run or thread revision in its log."""
+    """Whether the rule's current version has judged or queued a run or thread revision."""
     return lambda subject, revision, project_pk: sa.exists().where(
         evaluations.c.subject == subject,
         evaluations.c.rule_pk == rule.pk,
         evaluations.c.version_pk == rule.evaluator.version_pk,
         evaluations.c.project_pk == project_pk,
         evaluations.c.revision == revision,
+        evaluations.c.status.not_in(UNANSWERED),
     )
 
 

@@ -24,8 +24,6 @@ class PostgresDatabase(Database):
                 pool_size=READERS + WRITERS,
                 pool_use_lifo=True,
                 hide_parameters=True,
-                # Compiling a filter to machine code takes longer than running it.
-                connect_args={"options": "-c jit=off"},
             )
         except ArgumentError:
             raise Invalid("The database URL must look like postgresql://user@host/name.") from None
@@ -33,6 +31,7 @@ class PostgresDatabase(Database):
             raise Invalid(
                 "PostgreSQL needs the postgres extra: pip install '.[postgres]'"
             ) from None
+        sa.event.listen(engine, "connect", _configure)
         super().__init__(engine)
         self._writers = ThreadPoolExecutor(WRITERS, thread_name_prefix="writer")
         try:
@@ -59,6 +58,12 @@ class PostgresDatabase(Database):
             if tries_left == 1 or getattr(error.orig, "sqlstate", None) not in _LOST_A_RACE:
                 raise
         return self._transact(operation, tries_left - 1)
+
+
+def _configure(connection: Any, _: object) -> None:
+    # Compiling a filter to machine code takes longer than running it.
+    connection.execute("SET jit = off")
+    connection.commit()
 
 
 def _upgrade_alone(connection: sa.Connection) -> None:

@@ -8,7 +8,9 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock, jsontext
 from tracejudge.domain.errors import Conflict, NotFound
+from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.projects import MAX_NAME_LENGTH, Project, check_name
+from tracejudge.domain.runs import DEFAULT_PROJECT
 from tracejudge.store import queue
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.schema import projects, rules
@@ -35,7 +37,8 @@ def pk_for_runs(connection: Connection, id: str | None, name: str | None) -> int
     """The project that a run names, which is created on first use."""
     if id and (pk := connection.scalar(_PK_BY_ID, {"id": id})):
         return int(pk)
-    name = (name or id or "")[:MAX_NAME_LENGTH]
+    name = (name or "")[:MAX_NAME_LENGTH]
+    name = name if name.strip() else id or DEFAULT_PROJECT
     return connection.scalar(_PK_BY_NAME, {"name": name}) or create(connection, name, id=id).pk
 
 
@@ -69,11 +72,12 @@ def search(
     name_contains: str | None = None,
     dataset_id: str | None = None,
     is_experiment: bool | None = None,
+    metadata: JsonObject | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Project]:
     """Newest first."""
-    query = sa.select(projects).order_by(projects.c.pk.desc()).limit(limit).offset(offset)
+    query = sa.select(projects).order_by(projects.c.pk.desc())
     if ids:
         query = query.where(projects.c.id.in_(ids))
     if name is not None:
@@ -84,7 +88,14 @@ def search(
         query = query.where(projects.c.dataset_id == dataset_id)
     if is_experiment is not None:
         query = query.where(projects.c.dataset_id.is_not(None) == is_experiment)
-    return _select(connection, query)
+    if not metadata:
+        return _select(connection, query.limit(limit).offset(offset))
+    return [p for p in _select(connection, query) if _has_metadata(p, metadata)][offset:][:limit]
+
+
+def _has_metadata(project: Project, wanted: JsonObject) -> bool:
+    own = (project.extra or {}).get("metadata")
+    return isinstance(own, dict) and wanted.items() <= own.items()
 
 
 def _check_free(connection: Connection, name: str) -> None:

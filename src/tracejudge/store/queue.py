@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.evaluations import UNANSWERED, Evaluation
 from tracejudge.domain.rules import Rule
-from tracejudge.store import bulk, evaluators, leases
+from tracejudge.store import bulk, evaluators, leases, schema
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.database import announce
 from tracejudge.store.leases import Priority
 from tracejudge.store.metadata import storable
-from tracejudge.store.schema import evaluations, rules
+from tracejudge.store.schema import evaluations, evaluator_versions, rules
 from tracejudge.store.selection import Candidate
 
 
@@ -147,16 +147,55 @@ def _claim(connection: Connection, rule: Rule, priority: Priority, limit: int) -
 
 
 def requeue(connection: Connection, pks: Sequence[int], priority: Priority) -> None:
-    """Start these again, as if they were new. Their feedback stays until it is replaced."""
-    now = clock.now()
-    connection.execute(
-        evaluations.update()
-        .where(evaluations.c.pk.in_(pks), evaluations.c.token.is_(None))
-        .values(status="queued", cause=None, reason=None, fresh=True, finished_at=None)
-        .values(queued_at=now, due_at=now, priority=int(priority), backfill_pk=None)
-        .values(attempts=0, crashes=0, failing_since=None)
+    _start_again(connection, evaluations.c.pk.in_(pks), priority, fresh=True)
+
+
+def revive_incomplete(connection: Connection, trace_ids: Collection[str]) -> None:
+    """More of these traces has come, perhaps the very value that a state was missing."""
+    is_current = sa.exists().where(
+        evaluator_versions.c.pk == evaluations.c.version_pk,
+        evaluator_versions.c.evaluator_pk == schema.evaluators.c.pk,
+        evaluators.IS_CURRENT,
     )
-    announce(connection, "evaluations")
+    lacked_a_value = (evaluations.c.status == "skipped") & (evaluations.c.cause == "missing_value")
+    which = evaluations.c.trace_id.in_(trace_ids) & lacked_a_value & is_current
+    _start_again(connection, which, Priority.LIVE)
+
+
+def revive_unanswered(connection: Connection, entries: Sequence[Entry], backfill_pk: int) -> int:
+    """Give a backfill those of its finds that were skipped or failed before. Returns how many."""
+    if not entries:
+        return 0
+    rule = entries[0].rule
+    which = sa.and_(
+        evaluations.c.subject.in_([entry.candidate.subject for entry in entries]),
+        evaluations.c.version_pk == rule.evaluator.version_pk,
+        evaluations.c.rule_pk + 0 == rule.pk,  # so that the subjects' index is used
+        evaluations.c.status.in_(UNANSWERED),
+    )
+    return _start_again(connection, which, Priority.BACKFILL, backfill_pk=backfill_pk)
+
+
+def _start_again(
+    connection: Connection,
+    which: sa.ColumnElement[bool],
+    priority: Priority,
+    *,
+    fresh: bool = False,
+    backfill_pk: int | None = None,
+) -> int:
+    """As if they were new. Any feedback of theirs stays until it is replaced."""
+    now = clock.now()
+    count = connection.execute(
+        evaluations.update()
+        .where(which, evaluations.c.token.is_(None))
+        .values(status="queued", cause=None, reason=None, fresh=fresh, finished_at=None)
+        .values(queued_at=now, due_at=now, priority=int(priority), backfill_pk=backfill_pk)
+        .values(attempts=0, crashes=0, failing_since=None)
+    ).rowcount
+    if count:
+        announce(connection, "evaluations")
+    return count
 
 
 def reconsider_idle(connection: Connection, which: sa.ColumnElement[bool]) -> None:

@@ -36,11 +36,8 @@ def record(connection: Connection, results: Sequence[Result]) -> None:
     claims = [leases.lease_of(result.evaluation) for result in results]
     held = leases.still_held(connection, evaluations, claims)
     results = [result for result in results if leases.lease_of(result.evaluation) in held]
-    existing: set[int] = set()
-    for run_pks in bulk.chunks({run.pk for result in results for run in result.runs}):
-        query = sa.select(runs.c.pk).where(runs.c.pk.in_(run_pks)).with_for_update(read=True)
-        existing.update(connection.scalars(query).all())
-    kept = [r for r in results if r.columns and all(run.pk in existing for run in r.runs)]
+    gone = _deleted(connection, {run.pk for result in results for run in result.runs})
+    kept = [r for r in results if r.columns and not any(run.pk in gone for run in r.runs)]
 
     _end_outdated_waits(connection, kept)
     leases.settle(connection, evaluations, {r.evaluation.pk: r.columns or {} for r in kept})
@@ -49,6 +46,22 @@ def record(connection: Connection, results: Sequence[Result]) -> None:
     _add_spend(connection, kept)
     if answered := [result for result in kept if result.answers]:
         _add_answers(connection, answered)
+
+
+def _deleted(connection: Connection, run_pks: set[int]) -> set[int]:
+    """The others cannot be deleted until the transaction ends."""
+    gone: set[int] = set()
+    for chunk in bulk.chunks(run_pks):
+        missing = set(chunk)
+        # On PostgreSQL, a run that ingest was rewriting escapes the lock, but is still there.
+        while missing:
+            query = sa.select(runs.c.pk).where(runs.c.pk.in_(missing))
+            unlocked = missing - set(connection.scalars(query.with_for_update(read=True)))
+            if not unlocked:
+                break
+            missing = set(connection.scalars(query.where(runs.c.pk.in_(unlocked))))
+            gone |= unlocked - missing
+    return gone
 
 
 def _end_outdated_waits(connection: Connection, results: list[Result]) -> None:
@@ -113,9 +126,9 @@ def _replace_repeats(connection: Connection, answers: list[Feedback]) -> None:
 
 
 def _superseding(*subject: str) -> sa.Update:
-    newer, rank = feedback.alias("newer"), ("revision", "version_pk", "pk")
+    newer, rank = feedback.alias("newer"), ("revision", "version_pk", "evaluation_pk")
     is_outranked = sa.exists().where(
-        *(newer.c[name] == feedback.c[name] for name in (*subject, "key", "evaluator_pk")),
+        *(newer.c[name] == feedback.c[name] for name in (*subject, "evaluator_pk")),
         (newer.c.revision == 0) == (feedback.c.revision == 0),
         sa.tuple_(*newer.c[rank]) > sa.tuple_(*feedback.c[rank]),
     )
@@ -127,7 +140,7 @@ _SUPERSEDE_ON_THREADS = _superseding("project_pk", "thread_id")
 
 
 def _supersede(connection: Connection, judged: list[Evaluation]) -> None:
-    """Of one evaluator's answers to one question about one subject, only the latest counts."""
+    """Of one evaluator's verdicts on one subject, only the latest counts."""
     if run_ids := {item.subject for item in judged if not item.is_thread}:
         connection.execute(_SUPERSEDE_ON_RUNS.where(feedback.c.run_id.in_(run_ids)))
     if on_threads := [item for item in judged if item.is_thread]:

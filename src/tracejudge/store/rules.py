@@ -11,10 +11,12 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.projects import check_name
 from tracejudge.domain.rules import Hold, Policy, Rule, week_start
-from tracejudge.store import evaluators, queue, schema
+from tracejudge.store import bulk, evaluators, queue, schema, timers
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.database import announce
 from tracejudge.store.schema import evaluations, projects, rules, weekly_spend
+
+CLEARING_TIMER = "deleted rules"
 
 _parse = lru_cache(maxsize=4096)(Policy.model_validate_json)
 
@@ -96,8 +98,20 @@ def delete(connection: Connection, id: str) -> None:
     """Its queue and its log go; its feedback stays."""
     pk = get(connection, id).pk
     connection.execute(rules.delete().where(rules.c.pk == pk))
-    for table in (evaluations, weekly_spend):
-        connection.execute(sa.delete(table).where(table.c.rule_pk == pk))
+    connection.execute(weekly_spend.delete().where(weekly_spend.c.rule_pk == pk))
+    pending = evaluations.c.due_at.is_not(None)
+    connection.execute(evaluations.delete().where(evaluations.c.rule_pk == pk, pending))
+    timers.set_for(connection, CLEARING_TIMER, clear_logs(connection, [str(pk)]))
+
+
+def clear_logs(connection: Connection, deleted_pks: list[str]) -> dict[str, clock.Micros]:
+    """A piece at a time, since ingest waits meanwhile. Returns those with more to clear."""
+    of_rules = sa.select(evaluations.c.pk).where(
+        evaluations.c.rule_pk.in_([*map(int, deleted_pks)])
+    )
+    piece = evaluations.delete().where(evaluations.c.pk.in_(of_rules.limit(bulk.CHUNK)))
+    is_done = connection.execute(piece).rowcount < bulk.CHUNK
+    return {} if is_done else dict.fromkeys(deleted_pks, clock.now())
 
 
 def get(connection: Connection, id: str) -> Rule:

@@ -109,3 +109,17 @@ def turns_of(
     for turn in run_store.load(connection, *where, with_payload=with_payload):
         found[turn.thread_id or ""].append(turn)
     return dict(found)
+
+
+def of_traces(
+    connection: Connection, project_pk: int, trace_ids: Collection[str]
+) -> dict[str, list[str]]:
+    """The threads that these traces are turns of, each with those of the traces that are its."""
+    query = sa.select(runs.c.thread_id, runs.c.trace_id).where(
+        runs.c.project_pk == project_pk, runs.c.trace_id.in_(trace_ids), runs.c.is_root
+    )
+    found: dict[str, list[str]] = {}
+    for thread_id, trace_id in connection.execute(query).all():
+        if thread_id is not None:
+            found.setdefault(thread_id, []).append(trace_id)
+    return found

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.store import changes, feedback, timers
-from tracejudge.store.schema import runs
+from tracejudge.store.schema import Int, runs
 
 ORPHAN_TIMER = "orphans"
 ORPHAN_PATIENCE = 10 * clock.MINUTE
@@ -34,6 +34,9 @@ _DEMOTE = (
     .values(is_root=False)
 )
 
+# A thread's revision is its latest `finished_at`, so a run that joins one finishes anew.
+_finished_anew = sa.case((runs.c.finished_at.is_not(None), sa.bindparam("now", type_=Int)))
+
 # OpenTelemetry instrumentation often puts the thread id on the model's span alone.
 _first_in_thread = (
     sa.select(_other.c.thread_id, _other.c.thread_point)
@@ -45,6 +48,7 @@ _INHERIT_THREAD = (
     runs.update()
     .where(_in_traces, runs.c.is_root, runs.c.thread_id.is_(None))
     .where(_first_in_thread.order_by(None).exists())
+    .values(finished_at=_finished_anew)
     .values(
         {
             column.name: _first_in_thread.with_only_columns(column).scalar_subquery()
@@ -75,9 +79,10 @@ _TOTAL_TOKENS = (
 
 def mend(connection: Connection, trace_ids: Collection[str], settle: clock.Micros) -> None:
     """Runs after the writes have committed, since concurrent ones cannot see each other."""
-    traces = {"trace_ids": list(trace_ids)}
-    for statement in (_DEMOTE, _INHERIT_THREAD, _TOTAL_TOKENS):
-        connection.execute(statement, traces)
+    traces: dict[str, object] = {"trace_ids": list(trace_ids)}
+    connection.execute(_DEMOTE, traces)
+    connection.execute(_INHERIT_THREAD, traces | {"now": clock.now()})
+    connection.execute(_TOTAL_TOKENS, traces)
     feedback.place_on_runs(connection, runs.c.trace_id.in_(trace_ids))
     rootless = connection.scalars(_ROOTLESS, traces).all()
     timers.set_for(connection, ORPHAN_TIMER, dict.fromkeys(rootless, clock.now() + settle))
@@ -94,19 +99,24 @@ def promote_orphans(
 ) -> dict[str, clock.Micros]:
     """Let orphans stand in for a root that is not coming. Returns when to look again, by trace."""
     query = sa.select(runs.c.pk, runs.c.project_pk, runs.c.trace_id, runs.c.parent_is_remote).where(
-        _in_traces, runs.c.posted, ~runs.c.is_root, ~_has_parent, ~_trace_has_root
+        _in_traces, runs.c.posted, ~runs.c.is_root, ~_has_parent
     )
-    arrivals = last_arrivals(connection, trace_ids)
+    rootless = connection.scalars(_ROOTLESS, {"trace_ids": list(trace_ids)}).all()
+    arrivals = last_arrivals(connection, rootless)
     again: dict[str, clock.Micros] = {}
     promoted = []
-    for orphan in connection.execute(query, {"trace_ids": list(trace_ids)}).all():
+    for orphan in connection.execute(query, {"trace_ids": rootless}).all():
         due = arrivals[orphan.trace_id] + (settle if orphan.parent_is_remote else ORPHAN_PATIENCE)
         if due <= now:
             promoted.append(orphan)
         else:
             again[orphan.trace_id] = min(due, again.get(orphan.trace_id, due))
     if promoted:
-        promote = runs.update().where(runs.c.pk == sa.bindparam("orphan")).values(is_root=True)
-        connection.execute(promote, [{"orphan": orphan.pk} for orphan in promoted])
+        promote = (
+            runs.update()
+            .where(runs.c.pk == sa.bindparam("orphan"))
+            .values(is_root=True, finished_at=_finished_anew)
+        )
+        connection.execute(promote, [{"orphan": o.pk, "now": clock.now()} for o in promoted])
         changes.append(connection, [(orphan.project_pk, orphan.trace_id) for orphan in promoted])
     return again

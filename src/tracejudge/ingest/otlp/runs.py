@@ -16,7 +16,7 @@ from tracejudge.ingest.otlp.conversation import MESSAGE_EVENTS
 from tracejudge.ingest.otlp.identity import identify
 from tracejudge.ingest.otlp.metadata import read_metadata
 from tracejudge.ingest.otlp.spans import Event, Span
-from tracejudge.ingest.values import as_name, as_object, as_tags, in_range
+from tracejudge.ingest.values import as_name, as_object, as_tags
 
 _RUN_TYPES = {kind: name for name, kinds in RUN_TYPES.items() for kind in (name, *kinds)}
 # These events carry attributes that could as well be on the span.
@@ -45,8 +45,8 @@ def add_span(
     run.name = as_name(fields.get("name") or tool or span.name)
     run.project_name = as_name(fields.get("project") or project or resource.project)
     # An exported span has ended, whether or not it says when.
-    run.start_time = in_range(span.start_nanoseconds // 1000) or None
-    run.end_time = in_range(span.end_nanoseconds // 1000) or run.start_time or clock.now()
+    run.start_time = clock.in_range(span.start_nanoseconds // 1000) or None
+    run.end_time = clock.in_range(span.end_nanoseconds // 1000) or run.start_time or clock.now()
     run.error = _error(span)
     run.tags = _tags(fields["tags"]) if "tags" in fields else None
     run.inputs, run.outputs = inputs_and_outputs(span, fields, run.run_type)
@@ -103,7 +103,7 @@ def _events(events: list[Event]) -> list[Json]:
     return [
         {
             "name": event.name,
-            "time": clock.to_datetime(in_range(event.nanoseconds // 1000)).isoformat(),
+            "time": clock.to_datetime(clock.in_range(event.nanoseconds // 1000)).isoformat(),
             "kwargs": event.attributes,
         }
         for event in events

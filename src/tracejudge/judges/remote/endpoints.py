@@ -96,6 +96,8 @@ def resolve(spec: JudgeSpec, settings: JudgeSettings, name: str | None = None) -
     _check_headers(spec.headers)
     service, base_url, model = _choose(spec, settings)
     limits = service.limits
+    if spec.usd_per_million_tokens is not None:
+        service = replace(service, usd_per_million_tokens=spec.usd_per_million_tokens)
     service = replace(
         service,
         secret_name=spec.secret_name or service.secret_name,

@@ -21,22 +21,35 @@ _SEARCHED_JSON = ("inputs", "outputs", "metadata", "tags")
 
 
 def matches(
-    filter: Filter | None, trace_filter: Filter | None = None, tree_filter: Filter | None = None
+    filter: Filter | None,
+    trace_filter: Filter | None = None,
+    tree_filter: Filter | None = None,
+    *,
+    traces: sa.CTE | None = None,
 ) -> Condition:
-    """The run fits `filter`, its trace's root fits `trace_filter`, and any run `tree_filter`."""
+    """The run fits `filter`, its trace's root fits `trace_filter`, and any run `tree_filter`.
+
+    `traces` holds the project and trace of every run that will be tested. Each trace is then
+    searched once, rather than once for each of its runs.
+    """
     conditions = [_RunTests(runs).condition(filter)] if filter else []
     if trace_filter:
         root = runs.alias()
-        conditions.append(_in_trace(root, root.c.is_root, _RunTests(root).condition(trace_filter)))
+        fits = root.c.is_root & _RunTests(root).condition(trace_filter)
+        conditions.append(_in_trace(root, fits, traces))
     if tree_filter:
         member = runs.alias()
-        conditions.append(_in_trace(member, _RunTests(member).condition(tree_filter)))
+        conditions.append(_in_trace(member, _RunTests(member).condition(tree_filter), traces))
     return sa.and_(sa.true(), *conditions)
 
 
-def _in_trace(other: sa.FromClause, *conditions: Condition) -> Condition:
-    same_trace = (other.c.trace_id == runs.c.trace_id, other.c.project_pk == runs.c.project_pk)
-    return _exists(other, *same_trace, other.c.posted, *conditions)
+def _in_trace(other: sa.FromClause, fits: Condition, traces: sa.CTE | None) -> Condition:
+    trace = ("project_pk", "trace_id")
+    asker = runs if traces is None else traces
+    has_one = _exists(other, *(other.c[n] == asker.c[n] for n in trace), other.c.posted, fits)
+    if traces is None:
+        return has_one
+    return sa.tuple_(*runs.c[trace]).in_(sa.select(*traces.c[trace]).where(has_one))
 
 
 def _exists(table: sa.FromClause, *conditions: Condition) -> Condition:
