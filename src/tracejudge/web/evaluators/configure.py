@@ -42,7 +42,7 @@ async def configure(request: Request, database: TheDatabase, editor: TheEditor) 
         "evaluators/configure.html",
         editor=editor,
         home=editor.home,
-        origin=urlencode(editor.origin),
+        editor_query=urlencode(editor.origin),
         name=as_input(editor.name),
         shown=await editor.show(),
         catalogue=await editor.workspace.judges.catalogue(),

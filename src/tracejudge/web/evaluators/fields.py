@@ -42,6 +42,18 @@ class Fields:
             grouped[number][rest] = value
         return [Fields(row, f"{whole.prefix}{n}.", self.mistakes) for n, row in grouped.items()]
 
+    def rows_by_name(self, name: str, noun: str) -> dict[str, "Fields"]:
+        """Rows that each have a `name` of their own. Blank ones are passed over."""
+        found: dict[str, Fields] = {}
+        for row in self.rows(name):
+            if (own := row.line("name")) in found:
+                row.refuse("name", f"Another {noun} has this name.")
+            elif own:
+                found[own] = row
+            elif any(map(row.line, row.values)):
+                row.refuse("name", f"Name this {noun}.")
+        return found
+
     def is_untouched(self, shown: Json) -> bool:
         """Whether these are the values that the page was given.
 

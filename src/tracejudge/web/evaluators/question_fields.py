@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from tracejudge.domain import jsontext
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.feedback import check_key
-from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import Limits
 from tracejudge.domain.questions import Question, Questions
 from tracejudge.domain.validation import describe
@@ -134,25 +134,13 @@ def _typed(row: Fields) -> JsonObject:
     """The row has the fields of every type, so that changing its type loses no text."""
     written: JsonObject = {"type": row["type"], "instructions": row.line("instructions")}
     if row["type"] == "choice":
-        written["options"] = _options(row)
+        options = row.rows_by_name("options", "option")
+        written["options"] = {name: each.line("text") or None for name, each in options.items()}
     elif row["type"] == "score":
         written["levels"] = _levels(row)
     else:
         written |= {name: row.line(name) for name in ("yes", "no") if row.line(name)}
     return written | ({"combine": row["combine"]} if row["combine"] else {})
-
-
-def _options(row: Fields) -> dict[str, Json]:
-    options: dict[str, Json] = {}
-    for option in row.rows("options"):
-        name, meaning = option.line("name"), option.line("text")
-        if name in options:
-            option.refuse("name", "An option above has this name.")
-        elif name:
-            options[name] = meaning or None
-        elif meaning:
-            option.refuse("name", "Name this option.")
-    return options
 
 
 def _levels(row: Fields) -> list[str]:

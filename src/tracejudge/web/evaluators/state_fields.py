@@ -41,14 +41,8 @@ def read(form: Fields, stored: StateTemplate) -> StateTemplate:
 
 def _variables(fields: Fields) -> dict[str, str]:
     variables: dict[str, str] = {}
-    for row in fields.rows("variables"):
-        name, path = row.line("name"), row.line("path")
-        if name in variables:
-            row.refuse("name", "A variable above has this name.")
-        elif name:
-            variables[name] = "input"  # so that a bad path is not reported at the template too
-            with row.checking("path"):
-                variables |= StateTemplate(variable_mapping={name: path}).variable_mapping
-        elif path:
-            row.refuse("name", "Name this variable.")
+    for name, row in fields.rows_by_name("variables", "variable").items():
+        variables[name] = "input"  # so that a bad path is not reported at the template too
+        with row.checking("path"):
+            variables |= StateTemplate(variable_mapping={name: row.line("path")}).variable_mapping
     return variables
