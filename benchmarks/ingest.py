@@ -69,6 +69,24 @@ def floor(bodies: list[load.Request], folder: Path) -> float:
         return time.perf_counter() - started
 
 
+def post_all(server: Server, bodies: list[load.Request], senders: int = 4) -> float:
+    """Seconds until the last reply."""
+
+    def send(share: list[load.Request]) -> None:
+        with requests.Session() as http:
+            http.trust_env = False
+            for request in share:
+                headers = request.headers | {"x-api-key": server.key}
+                http.post(
+                    server.url + request.path, request.body, headers=headers
+                ).raise_for_status()
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(senders) as pool:
+        list(pool.map(send, [bodies[first::senders] for first in range(senders)]))
+    return time.perf_counter() - started
+
+
 def serve(bodies: list[load.Request], spans: int, senders: int, folder: Path) -> Served:
     launched = time.perf_counter()
     with Server(folder) as server:
@@ -77,18 +95,8 @@ def serve(bodies: list[load.Request], spans: int, senders: int, folder: Path) ->
         time.sleep(1)
         idle_bytes = sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
 
-        def send(share: list[load.Request]) -> None:
-            with requests.Session() as http:
-                http.trust_env = False
-                for request in share:
-                    headers = request.headers | {"x-api-key": server.key}
-                    reply = http.post(server.url + request.path, request.body, headers=headers)
-                    reply.raise_for_status()
-
-        cpu_before, started = sum(process.cpu_times()[:2]), time.perf_counter()
-        with ThreadPoolExecutor(senders) as pool:
-            list(pool.map(send, [bodies[first::senders] for first in range(senders)]))
-        seconds = time.perf_counter() - started
+        cpu_before = sum(process.cpu_times()[:2])
+        seconds = post_all(server, bodies, senders)
         cpu_seconds = sum(process.cpu_times()[:2]) - cpu_before
         server.kill()
 

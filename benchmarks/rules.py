@@ -8,11 +8,9 @@ The server, the judge and the sender all share this machine, and every setting i
 import statistics
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-
-import requests
 
 from benchmarks import load, traffic
+from benchmarks.ingest import post_all
 from benchmarks.traffic import QUESTIONS, Watch, new_run, send_paced
 from tests.rig import ago
 
@@ -58,12 +56,7 @@ def backfill(count: int = 100_000) -> None:
         with Watch(rig.server) as watch:
             started = time.monotonic()
             rule = rig.rule(questions=QUESTIONS, backfill_from=ago(days=2))
-            live = send_paced(
-                rig,
-                100,
-                1800,
-                lambda: len(watch.seen) - 100 * (time.monotonic() - started) >= count - 100,
-            )
+            live = send_paced(rig, 100, 1800, lambda sent: len(watch.seen) >= count + sent - 100)
             watch.wait_for(count + len(live))
         seconds = max(watch.seen.values()) - started
         quarter = len(watch.resident) // 4
@@ -104,27 +97,12 @@ def ingest(traces: int = 6000, rounds: int = 3) -> None:
                     }
                     rig.rule(questions=questions, sampling_rate=rate, **fields)
                 bodies = load.otlp_requests(traces, rig.project["name"])
-                rates[name].append(traces * load.SPANS_PER_TRACE / _post_all(rig.server, bodies))
+                rates[name].append(traces * load.SPANS_PER_TRACE / post_all(rig.server, bodies))
                 rig.server.kill()
     base = statistics.median(rates["no rules"])
     for name, measured in rates.items():
         rate = statistics.median(measured)
         print(f"ingest, {name}: {rate:,.0f} spans/s, {rate / base:.0%}")
-
-
-def _post_all(server, bodies: list[load.Request], senders: int = 4) -> float:
-    def send(share: list[load.Request]) -> None:
-        with requests.Session() as http:
-            for request in share:
-                headers = request.headers | {"x-api-key": server.key}
-                http.post(
-                    server.url + request.path, request.body, headers=headers
-                ).raise_for_status()
-
-    started = time.perf_counter()
-    with ThreadPoolExecutor(senders) as pool:
-        list(pool.map(send, [bodies[first::senders] for first in range(senders)]))
-    return time.perf_counter() - started
 
 
 if __name__ == "__main__":

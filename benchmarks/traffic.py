@@ -54,7 +54,7 @@ def new_run(rig: Rig, **fields: object) -> dict:
     return run
 
 
-def send_paced(rig: Rig, per_second: int, seconds: float, stop=lambda: False) -> dict[str, float]:
+def send_paced(rig: Rig, per_second: int, seconds: float, stop=lambda _: False) -> dict[str, float]:
     """Returns when each run was due to be sent, so that a stalled server cannot hide its delay."""
     sent, started = {}, time.monotonic()
     for tick in range(int(seconds * SENDS_PER_SECOND)):
@@ -64,7 +64,7 @@ def send_paced(rig: Rig, per_second: int, seconds: float, stop=lambda: False) ->
         time.sleep(max(0, due - time.monotonic()))
         rig.send(*runs)
         sent |= {run["id"]: due for run in runs}
-        if stop():
+        if stop(len(sent)):
             break
     return sent
 
