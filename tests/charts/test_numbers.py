@@ -2,7 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -92,21 +92,18 @@ async def test_the_counts_equal_the_rows_after_every_write(database, seed):
     await database.read(check_counts, history)
 
 
-def behind(connection, project, link, start, end):
-    """The runs, or the threads' ids, that a link opens."""
-    address = urlsplit(link["url"])
-    query = {name: value for name, [value] in parse_qs(address.query).items()}
-    text = query.get("filter")
-    if link["times_in_filter"]:
+def behind(connection, project, url, start, end):
+    """The runs or threads that a link opens, once it has its times as the script adds them."""
+    query = dict(parse_qsl(urlsplit(url).query))
+    if text := query.get("thread_filter"):
         text = f'{text[:-1]}, gte(feedback_time, "{iso(start)}"), lt(feedback_time, "{iso(end)}"))'
-    times = {"min_start": start, "max_start": end - 1} if link["times_in_range"] else {}
-    if address.path.endswith("/threads"):
-        return threads.search(connection, project.pk, Filters(thread_filter=text), 1000, **times)
+        return threads.search(connection, project.pk, Filters(thread_filter=text), 1000)
     wanted = runs.RunQuery(
         project_ids=[project.id],
         is_root=None if query.get("roots") == "0" else True,
-        filters=Filters(filter=text),
-        **times,
+        filters=Filters(filter=query.get("filter")),
+        min_start=start,
+        max_start=end - 1,
     )
     return runs.search(connection, wanted, None, with_payload=False)
 
@@ -123,8 +120,8 @@ def check_links(connection, history, **choices):
     for chart, series in checked:
         fullest = max(range(len(spans) - 1), key=series["counts"].__getitem__)
         place = history.draw.choice([fullest, -1])
-        found = behind(connection, project, series["link"], *spans[place])
-        assert len(found) == series["counts"][place], series["link"]
+        found = behind(connection, project, series["url"], *spans[place])
+        assert len(found) == series["counts"][place], series["url"]
 
         if found and series["label"] == "Mean" and not chart["on_threads"]:
             entries = feedback.search(
@@ -146,6 +143,6 @@ async def test_each_point_counts_exactly_what_its_link_opens(database):
     by_version = await database.read(check_links, history, by_version=True)
     by_plan = await database.read(check_links, history, split=plan)
 
-    assert {"p99", "Error rate", "Mean", "At least 0.35", "1 cross", "Other"} <= whole
+    assert {"p99", "Error rate", "Mean", "At least 0.35", "1: cross", "Other"} <= whole
     assert {"v1", "v2"} <= by_version
     assert {"pro", "Other", "Not set"} <= by_plan

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.store.schema import chart_counts as counts
 from tracejudge.store.schema import chart_marks as marks
+from tracejudge.store.schema import runs
 
 SIZE = 8192
 """The triggers have this number too."""
@@ -74,3 +75,13 @@ def drop_stale_counts(connection: Connection) -> None:
     """Counts name feedback and metadata values, which must not outlast a deletion."""
     changed = sa.select(*marks.c[_BLOCK]).where(marks.c.split_pk == UNSPLIT)
     connection.execute(counts.delete().where(sa.tuple_(*counts.c[_BLOCK]).in_(changed)))
+
+
+def earliest(connection: Connection, project_pk: int) -> clock.Micros | None:
+    """Where the project's charts begin. Answers can be older than any run that is left."""
+    first_run = sa.select(sa.func.min(runs.c.start_time)).filter_by(project_pk=project_pk)
+    first_count = sa.select(sa.func.min(counts.c.first_minute) * clock.MINUTE).filter_by(
+        project_pk=project_pk, split_pk=UNSPLIT
+    )
+    found = [connection.scalar(query) for query in (first_run, first_count)]
+    return min((moment for moment in found if moment is not None), default=None)

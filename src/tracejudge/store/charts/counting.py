@@ -1,8 +1,8 @@
 """Counting one block from its rows, and storing the counts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -19,7 +19,11 @@ from tracejudge.store.charts.splits import Split
 from tracejudge.store.filter_sql.entries import stands_for_its_version
 from tracejudge.store.schema import chart_counts, feedback, run_metadata, runs
 
-_LAST_MINUTE = np.iinfo(np.int32).max
+MAX_PARTS = 2 * splits.MAX_VALUES
+MAX_FEEDBACK_VALUES = 255
+"""As many as a choice may have options."""
+
+_LAST_MINUTE = 2**30  # some time in the year 4011, so that any minute fits a cell
 
 
 class Counts(NamedTuple):
@@ -75,19 +79,20 @@ def count(
         by_topic[row[:3]].append(row[3:])
 
     for topic, rows in by_topic.items():
-        starts, scores, values, versions, superseded, *metadata = zip(*rows, strict=True)
-        minutes = (np.array(starts) // clock.MINUTE).clip(0, _LAST_MINUTE)
+        starts, scores, texts, versions, superseded, *metadata = zip(*rows, strict=True)
+        minutes = (np.array(starts) // clock.MINUTE).clip(max=_LAST_MINUTE)
         first, last = int(minutes.min()), int(minutes.max())
         amounts = np.array(scores, float)
         bins = cells.bins_of(amounts, cells.LATENCY_EDGES if is_runs else cells.SCORE_EDGES)
+        values = _capped(texts, MAX_FEEDBACK_VALUES)
         parts_by_key = dict(zip(keys, metadata, strict=True))
         for split in by:
-            parts = parts_by_key[split.key] if split else [None] * len(rows)
+            parts = _capped(parts_by_key[split.key], MAX_PARTS) if split else [None] * len(rows)
             labels = list(zip(values, versions, superseded, parts, strict=True))
             # Sorted, so that most blocks have the same list and a reader parses it once.
             places = {label: n for n, label in enumerate(sorted(set(labels), key=repr))}
             numbers = np.array([places[label] for label in labels])
-            listed = dumps([[_short(field) for field in label] for label in places])
+            listed = dumps(list(places))
             for grain in grains:
                 slots = np.full_like(minutes, first) if grain == WHOLE else minutes // grain * grain
                 counted = cells.count(slots, numbers, bins, amounts)
@@ -97,8 +102,14 @@ def count(
                 )  # fmt: skip
 
 
-def _short(field: Any) -> Any:
-    return OTHER if isinstance(field, str) and len(field) > MAX_TEXT else field
+def _capped(texts: Sequence[str | None], most: int) -> Sequence[str | None]:
+    """Only the commonest short texts keep their names, so that ids and prose stay cheap."""
+    found = Counter(texts)
+    del found[None]
+    kept = {text for text, _ in found.most_common(most) if len(text or "") <= MAX_TEXT}
+    if len(kept) == len(found):
+        return texts
+    return [text if text is None or text in kept else OTHER for text in texts]
 
 
 def _start_of(text: sa.ColumnElement[str]) -> sa.ColumnElement[str]:

@@ -18,7 +18,7 @@ from tracejudge.store.charts import blocks, counting
 from tracejudge.store.charts.blocks import UNSPLIT
 from tracejudge.store.charts.cells import CELL, MINUTE, QUARTER, WHOLE, Label, Topic
 from tracejudge.store.charts.splits import Split
-from tracejudge.store.schema import chart_counts, runs
+from tracejudge.store.schema import chart_counts
 
 MAX_STALE = 100
 """With more stale blocks than this, a reader leaves them to the background work."""
@@ -129,13 +129,3 @@ def _join(pieces: Iterable[_Piece], edges: list[int]) -> Tally:
         joined["total"][inside],
         np.bincount(label, count, len(places)).astype(int).tolist(),
     )
-
-
-def earliest(connection: Connection, project_pk: int) -> clock.Micros | None:
-    """When the project's first run started. Answers can be older, having outlived their runs."""
-    first_run = sa.select(sa.func.min(runs.c.start_time)).filter_by(project_pk=project_pk)
-    first_cell = sa.select(sa.func.min(chart_counts.c.first_minute) * clock.MINUTE).filter_by(
-        project_pk=project_pk, split_pk=UNSPLIT, grain=WHOLE
-    )
-    found = [connection.scalar(query) for query in (first_run, first_cell)]
-    return min((moment for moment in found if moment is not None), default=None)

@@ -15,7 +15,7 @@ from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.domain.projects import Project
 from tracejudge.domain.questions import Question, Score
 from tracejudge.store import evaluators
-from tracejudge.store.charts import reading
+from tracejudge.store.charts import blocks, reading
 from tracejudge.store.charts.cells import TRACES, Topic
 from tracejudge.store.charts.reading import Tally
 from tracejudge.web.charts import buckets, views
@@ -58,7 +58,7 @@ def _buckets(connection: Connection, project: Project, choices: Choices) -> buck
     chosen = choices.range
     start, end = chosen.start, clock.now() if chosen.end is None else chosen.end
     if start is None:
-        earliest = reading.earliest(connection, project.pk)
+        earliest = blocks.earliest(connection, project.pk)
         start = min(end if earliest is None else earliest, end - clock.HOUR)
     whole = buckets.covering(start, end, choices.zone)
     return whole if chosen.preset else buckets.cut_to(whole, chosen.start, chosen.end)
@@ -112,7 +112,7 @@ class _Board:
                 "values": _listed(measure.values[place]),
                 "counts": _listed(measure.counts[place]),
                 "out_of": None if measure.out_of is None else _listed(measure.out_of[place]),
-                "link": self._link(topic, [*measure.terms, *parts[place].terms]),
+                "url": self._url(topic, [*measure.terms, *parts[place].terms]),
             }
 
         def drawn(view: View) -> Iterator[JsonObject]:
@@ -125,33 +125,32 @@ class _Board:
                 behind = measure.counts if measure.out_of is None else measure.out_of
                 is_band = view.shape == "bars" and measure.format == "share"
                 yield {
-                    "name": f"Share of {measure.label}" if is_band else measure.label,
+                    "name": f"Share of “{measure.label}”" if is_band else measure.label,
                     "shape": "bars" if measure.format == "count" else "lines",
+                    "is_split": True,
                     "top": None if is_band else view.top,
                     "series": [series(measure, n, p) for n, p in enumerate(parts) if behind[n, -1]],
                 }
 
+        if len(parts) > 1:
+            shown = sorted(shown, key=lambda view: view.name != "Mean")
         return [each for view in shown for each in drawn(view)]
 
-    def _link(self, topic: Topic, terms: list[Filter]) -> JsonObject:
+    def _url(self, topic: Topic, terms: list[Filter]) -> str:
         """The page of what is behind a series. The script adds the times of a point to it."""
-        page, query = "runs", {}
-        if topic != TRACES:
-            key = Compare("eq", "feedback_key", topic.key)
-            terms = [key, Compare("eq", "feedback_kind", topic.kind), *terms]
-            # Only a run filter can test metadata, so such a split opens the turns that were judged.
-            if topic.on_threads and not any(map(_tests_metadata, terms)):
-                page = "threads"
-            else:
-                query["roots"] = "0"
-        if terms:
-            query["filter"] = filters.unparse(all_of(terms))
-        return {
-            "url": f"/ui/projects/{self.project.id}/{page}?{urlencode(query)}",
-            # A range takes in each thread with any turn in it, and a user may rate one long after.
-            "times_in_filter": page == "threads",
-            "times_in_range": page == "runs" or topic.kind == "judge",
-        }
+        page = f"/ui/projects/{self.project.id}"
+        if topic == TRACES:
+            return f"{page}/runs?{urlencode({'filter': _text(terms)} if terms else {})}"
+        key = Compare("eq", "feedback_key", topic.key)
+        text = _text([key, Compare("eq", "feedback_kind", topic.kind), *terms])
+        # A thread filter cannot test metadata, so such a split opens the turns that were judged.
+        if topic.on_threads and not any(map(_tests_metadata, terms)):
+            return f"{page}/threads?{urlencode({'thread_filter': text, 'range': 'all'})}"
+        return f"{page}/runs?{urlencode({'filter': text, 'roots': 0})}"
+
+
+def _text(terms: list[Filter]) -> str:
+    return filters.unparse(all_of(terms))
 
 
 def _tests_metadata(term: Filter) -> bool:
@@ -168,7 +167,4 @@ def _warning(askers: list[Evaluator], questions: list[Question]) -> str | None:
 
 
 def _listed(numbers: Numbers) -> list[float | None]:
-    return [
-        None if math.isnan(n) else int(n) if n % 1 == 0 and abs(n) < 2**53 else n
-        for n in numbers.tolist()
-    ]
+    return [None if math.isnan(number) else number for number in numbers.tolist()]

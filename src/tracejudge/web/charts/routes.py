@@ -16,13 +16,12 @@ router = new_router()
 
 @router.get("/projects/{project_id}/charts")
 async def page(request: Request, database: TheDatabase, project: TheProject) -> Response:
-    declared = await database.read(splits.of_project, project.pk)
     return render(
         request,
         "charts/page.html",
         project=project,
-        declared=declared,
-        chosen=choices.of(request, declared),
+        declared=await database.read(splits.of_project, project.pk),
+        chosen=await database.read(choices.of, request, project.pk),
         thresholds=choices.THRESHOLDS,
     )
 
@@ -35,7 +34,7 @@ async def numbers(request: Request, database: TheDatabase, project: TheProject) 
 def _numbers(connection: Connection, request: Request, project: Project) -> str:
     from tracejudge.web.charts import board  # and with it NumPy
 
-    chosen = choices.of(request, splits.of_project(connection, project.pk))
+    chosen = choices.of(connection, request, project.pk)
     return dumps(board.of_project(connection, project, chosen))
 
 

@@ -106,13 +106,15 @@ def _of_scores(grid: Grid, question: Question | None, threshold: float) -> Itera
     if least >= 0 and most <= 1 and not levels:
         high = Part(f"At least {threshold:g}", series(1), _between(threshold, None))
         above = share(high, counts[..., floors >= threshold].sum(-1), scored)
-        yield View("Trend", "lines", [mean, above], top=1)
+        # Of thumbs, which are 0 or 1, the two lines would be the same.
+        is_same = not question and np.array_equal(mean.values, above.values, equal_nan=True)
+        yield View("Trend", "lines", [mean] if is_same else [mean, above], top=1)
         cuts = [0.2, 0.4, 0.6, 0.8]
         yield distribution(cuts, [f"{a:g} to {b:g}" for a, b in pairwise([0, *cuts, 1])])
     elif least >= 0 and most <= MAX_LEVEL and len(levels) <= MAX_LEVEL + 1:
         top = max(len(levels) - 1, int(most + 0.5))
         steps = range(0 if levels else int(least + 0.5), top + 1)
-        names = [f"{n} {as_text(levels[n])}" if n < len(levels) else str(n) for n in steps]
+        names = [f"{n}: {as_text(levels[n])}" if n < len(levels) else f"Score {n}" for n in steps]
         if not levels and top == MAX_LEVEL:
             names[-1] += " and up"
         yield distribution([n - 0.5 for n in steps[1:]], names)

@@ -28,7 +28,6 @@ LAST_WORD = """
 
 
 def upgrade() -> None:
-    _temporary()
     # Ingest changes a run by deleting it and inserting it again.
     for name, event, row in (("added", "INSERT", "NEW"), ("removed", "DELETE", "OLD")):
         on_runs, on_feedback = f"{event} ON runs", f"{event} ON feedback"
@@ -72,16 +71,3 @@ def _trigger(name: str, event: str, body: str, when: str = "true") -> None:
         f"AS $$ BEGIN IF {when} THEN {body} END IF; RETURN NULL; END $$"
     )
     op.execute(f"{head} EXECUTE FUNCTION chart_{name}()")
-
-
-def _temporary() -> None:
-    """For databases that were made before these tables."""
-    from tracejudge.store import schema
-
-    tables = [schema.chart_marks, schema.chart_counts, schema.chart_splits]
-    schema.metadata.create_all(op.get_bind(), tables)
-    for table in ("runs", "feedback"):
-        op.execute(
-            "INSERT INTO chart_marks (project_pk, source, block, split_pk, stamp) SELECT DISTINCT "
-            f"project_pk, '{table}', pk / 8192, 0, 0 FROM {table} WHERE project_pk IS NOT NULL"
-        )

@@ -1,18 +1,16 @@
 // One chart: its title, a choice of views, the plot or its table, and a legend with totals.
 
 import { create } from "../dom.js";
-import { basisOf, linkTo, paint, spanOf, valueOf } from "./formats.js";
+import { basisOf, linkTo, paint, short, spanOf, valueOf } from "./formats.js";
 import { Plot } from "./plot.js";
 
 const MOST_BUTTONS = 3;
 
-/** Which view each chart shows, and whether as a table. It outlasts new numbers. */
-const settings = new Map();
+export const idOf = (chart) => JSON.stringify([location.pathname, chart.kind, chart.title, chart.on_threads]);
 
 export function card(chart, buckets) {
-  const id = JSON.stringify([chart.kind, chart.title, chart.on_threads]);
-  if (!settings.has(id)) settings.set(id, {});
-  const chosen = settings.get(id);
+  // Which view it shows, and whether as a table, outlasts new numbers and a visit to the runs.
+  const chosen = JSON.parse(sessionStorage.getItem(idOf(chart))) ?? {};
   const current = () => chart.views.find((view) => view.name === chosen.view) ?? chart.views[0];
 
   const body = create("div", { className: "chart-body" });
@@ -23,7 +21,7 @@ export function card(chart, buckets) {
     toggle.ariaPressed = Boolean(chosen.asTable);
   }
   function choose(change) {
-    Object.assign(chosen, change);
+    sessionStorage.setItem(idOf(chart), JSON.stringify(Object.assign(chosen, change)));
     draw();
   }
 
@@ -38,22 +36,23 @@ export function card(chart, buckets) {
     "article",
     { className: "card chart" },
     create("header", {}, heading(chart), create("div", { className: "chart-controls" }, picker, toggle)),
+    chart.question ? create("p", { className: "hint truncate", title: chart.question }, chart.question) : "",
     chart.warning ? create("p", { className: "hint text-warning" }, chart.warning) : "",
     body,
   );
+  element.dataset.chart = idOf(chart);
   if (chart.kind !== "traces") element.dataset.chartKey = chart.title;
   draw();
   return element;
 }
 
-function heading({ title, type, on_threads: onThreads, question }) {
+function heading({ title, type, on_threads: onThreads }) {
   const badges = [type, onThreads && "threads"].filter(Boolean);
   return create(
     "div",
     { className: "chart-heading" },
     create("h3", { className: "truncate", title }, title),
     ...badges.map((text) => create("span", { className: "badge" }, text)),
-    question ? create("p", { className: "hint truncate", title: question }, question) : "",
   );
 }
 
@@ -76,6 +75,7 @@ function viewPicker({ title, views }, current, pick) {
 
 function legend({ noun }, view, buckets, plot) {
   const whole = buckets.edges.length - 1;
+  const sizeOf = ({ format, out_of: outOf, counts }) => (format === "count" ? "" : `of ${short((outOf ?? counts)[whole])}`);
   const entry = (series) => {
     const title = [series.label, basisOf(series, whole, noun)].filter(Boolean).join(": ");
     const link = create(
@@ -84,6 +84,7 @@ function legend({ noun }, view, buckets, plot) {
       paint(create("i", { className: "swatch" }), series),
       create("span", { className: "truncate" }, series.label),
       create("b", {}, valueOf(series, whole)),
+      view.is_split ? create("span", { className: "faint nowrap" }, sizeOf(series)) : "",
     );
     link.onpointerenter = link.onfocus = () => plot?.emphasise(series);
     link.onpointerleave = link.onblur = () => plot?.emphasise();

@@ -16,7 +16,7 @@ function duration(micros) {
 }
 
 const share = (value) => (value < 0.001 ? smallPercent : percent)(value);
-const short = (value) => (Math.abs(value) < 1e15 ? compact : scientific)(value);
+export const short = (value) => (Math.abs(value) < 1e15 ? compact : scientific)(value);
 const score = (value) => (value === 0 || (Math.abs(value) >= 0.01 && Math.abs(value) < 1e6) ? twoPlaces : short)(value);
 
 const VALUES = { count: number, number: score, share, duration };
@@ -56,17 +56,16 @@ export function spanOf({ edges, unit }, bucket) {
 }
 
 /** The address of the runs behind a bucket. The place after the last bucket is the whole range. */
-export function linkTo({ link }, { edges }, place) {
+export function linkTo(series, { edges }, place) {
   const span = place < edges.length - 1 ? edges.slice(place, place + 2) : [edges[0], edges.at(-1)];
   const [from, to] = span.map((moment) => new Date(moment).toISOString());
-  const url = new URL(link.url, location.href);
-  const query = url.searchParams;
-  if (link.times_in_filter) {
-    const times = `, gte(feedback_time, "${from}"), lt(feedback_time, "${to}"))`;
-    query.set("filter", query.get("filter").slice(0, -1) + times);
-  }
-  const range = link.times_in_range ? { from, to } : { range: "all" };
-  for (const [name, value] of Object.entries(range)) query.set(name, value);
+  const url = new URL(series.url, location.href);
+  // A thread may go on after its feedback, so the times join the filter's `and`, not the range.
+  const opened = url.searchParams.get("thread_filter")?.slice(0, -1);
+  const times = opened
+    ? { thread_filter: `${opened}, gte(feedback_time, "${from}"), lt(feedback_time, "${to}"))` }
+    : { from, to };
+  for (const [name, value] of Object.entries(times)) url.searchParams.set(name, value);
   return url.href;
 }
 

@@ -2,7 +2,7 @@
 
 import { create, debounce, on, toast } from "../dom.js";
 import { request } from "../http.js";
-import { card } from "./card.js";
+import { card, idOf } from "./card.js";
 import { number } from "./formats.js";
 
 const board = document.getElementById("charts");
@@ -23,7 +23,7 @@ async function refresh({ quietly = false } = {}) {
   if (!quietly) board.ariaBusy = "true";
   try {
     const reply = await (await request(`${board.dataset.numbers}?${query}`, { signal })).text();
-    if (!quietly || (reply !== shown && !isInUse())) show(JSON.parse((shown = reply)));
+    if (!quietly || reply !== shown) show(JSON.parse((shown = reply)), quietly);
   } catch (error) {
     if (signal.aborted) return;
     // A server that is restarting comes back. A session or a project that is gone does not.
@@ -42,9 +42,18 @@ function poll() {
   else refresh({ quietly: true });
 }
 
-const isInUse = () => board.querySelector(".plot:hover, .chart-table:hover, select:focus, :focus-visible");
+/** In a quiet refresh, a chart that the viewer is at is left alone until they move on. */
+function fill(grid, charts, buckets, quietly) {
+  const cards = [...grid.children];
+  const areTheSame = String(cards.map(({ dataset }) => dataset.chart)) === String(charts.map(idOf));
+  if (!quietly || !areTheSame) return grid.replaceChildren(...charts.map((chart) => card(chart, buckets)));
+  cards.forEach((old, n) => {
+    if (old.querySelector(".plot:hover, .chart-table:hover, :focus-visible")) shown = "";
+    else old.replaceWith(card(charts[n], buckets));
+  });
+}
 
-function show({ charts = [], edges, unit, more_keys: moreKeys, rows_behind: rowsBehind }) {
+function show({ charts = [], edges, unit, more_keys: moreKeys, rows_behind: rowsBehind }, quietly) {
   const states = new Set(charts.map((chart) => chart.kind));
   const hasFeedback = charts.some((chart) => chart.kind !== "traces");
   if (rowsBehind) states.add("behind");
@@ -54,8 +63,8 @@ function show({ charts = [], edges, unit, more_keys: moreKeys, rows_behind: rows
   if (states.has("judge") && form.split.value === "version") states.add("by-version");
   for (const part of board.querySelectorAll("[data-when]")) {
     part.hidden = !states.has(part.dataset.when);
-    const own = charts.filter((chart) => chart.kind === part.dataset.when);
-    part.querySelector(".chart-grid")?.replaceChildren(...own.map((chart) => card(chart, { edges, unit })));
+    const grid = part.querySelector(".chart-grid");
+    if (grid) fill(grid, charts.filter((chart) => chart.kind === part.dataset.when), { edges, unit }, quietly);
   }
   document.getElementById("rows-behind").textContent = rowsBehind ? `Up to ${number(rowsBehind)} rows to go` : "";
   document.getElementById("chart-times").textContent = `Each point is ${/^\d/.test(unit) ? "" : "one "}${unit}, in the time zone ${zone}.`;
