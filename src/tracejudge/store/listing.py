@@ -123,7 +123,8 @@ class _Query:
         self, sort: Sort, limit: int, after: Cursor | None, backwards: bool
     ) -> list[Place]:
         time, pk, score = feedback.c["subject_start", "pk", "score"]
-        query = self._matching.add_columns(time, pk, score).where(*self._is_ranked(sort))
+        query = self._matching.add_columns(time, pk, score)
+        query = query.join_from(self._run, feedback, sa.and_(*self._is_ranked(sort)))
         if not self._has_few():
             # True already, but it lets the database start from the index of scores.
             query = query.where(*self._is_about_run(feedback, sort.column))

@@ -37,7 +37,7 @@ def runs_with_feedback(connection: Connection, trace_id: str) -> set[str]:
 
 
 def excerpts(connection: Connection, shown: Collection[Run], length: int) -> dict[int, Excerpt]:
-    """By pk. Payloads are parsed one at a time, so a page of large ones takes little memory."""
+    """By pk. Payloads are read a few at a time, so a page of large ones takes little memory."""
     found = dict.fromkeys((run.pk for run in shown), Excerpt())
     found |= _excerpts(connection, list(found), length)
     hollow = [run for run in shown if run.is_root and not any(found[run.pk][:2])]
@@ -53,8 +53,9 @@ def _excerpts(connection: Connection, pks: list[int], length: int) -> dict[int, 
     payload = run_payloads.c
     others = (sa.func.substr(payload[name], 1, length) for name in Excerpt._fields[2:])
     query = sa.select(payload.run_pk, payload.inputs, payload.outputs, *others)
+    query = query.where(payload.run_pk.in_(pks)).execution_options(yield_per=10)
     found = {}
-    for pk, inputs, outputs, *rest in connection.execute(query.where(payload.run_pk.in_(pks))):
+    for pk, inputs, outputs, *rest in connection.execute(query):
         texts = (gist(load_optional(inputs)), gist(load_optional(outputs)), *rest)
         found[pk] = Excerpt(*((text or "")[:length] for text in texts))
     return found

@@ -19,7 +19,7 @@ from tracejudge.store.filter_sql.dialects import Column, Condition
 from tracejudge.store.filter_sql.runs import matches
 from tracejudge.store.schema import HAS_SHORT_VALUE, SHORT_VALUE, feedback, run_metadata, runs
 
-MAX_SHORTLIST = 2000
+MAX_SHORTLIST = 5000
 
 _Lookup: TypeAlias = Callable[[Filter], sa.Select[Any] | None]
 """What an index has for a clause, if one can tell: a row more than a shortlist holds, at most."""

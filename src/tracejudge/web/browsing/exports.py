@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -14,7 +13,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.jsontext import Json, as_text
-from tracejudge.store import feedback_columns, listed
+from tracejudge.store import bulk, feedback_columns, listed
 from tracejudge.store.database import Database
 from tracejudge.store.feedback_columns import Column
 from tracejudge.store.listing import Listing, places
@@ -24,7 +23,8 @@ from tracejudge.web.browsing.conditions import Subject
 from tracejudge.web.browsing.rows import Row
 from tracejudge.web.routing import TheDatabase, TheProject, new_router
 
-STEP = 200
+FOUND_AT_ONCE = 1000
+WRITTEN_AT_ONCE = 200
 LONGEST_CELL = 32_000
 """In UTF-16 units. Excel spills a cell of over 32,767 into the rows below it."""
 CUT = "… [cut: export JSON Lines for all of it]"
@@ -36,7 +36,8 @@ router = new_router()
 
 
 def _utc(moment: clock.Micros) -> str:
-    return datetime.isoformat(clock.to_datetime(moment).replace(tzinfo=None), " ", "seconds")
+    """As spreadsheets read a time."""
+    return clock.to_datetime(moment).replace(tzinfo=None).isoformat(" ", "seconds")
 
 
 def _seconds(row: Row) -> float | None:
@@ -89,9 +90,10 @@ async def export(
 async def _steps(database: Database, listing: Listing) -> AsyncIterator[list[int]]:
     """Each is a read of its own, so a slow download holds no connection."""
     after = None
-    while found := await database.read(places, listing, STEP, after):
-        yield [place.run_pk for place in found]
-        if len(found) < STEP:
+    while found := await database.read(places, listing, FOUND_AT_ONCE, after):
+        for pks in bulk.chunks((place.run_pk for place in found), WRITTEN_AT_ONCE):
+            yield pks
+        if len(found) < FOUND_AT_ONCE:
             return
         after = found[-1].cursor
 

@@ -34,7 +34,7 @@ async def render_clipped(request: Request, template: str, /, **values: Any) -> R
             return Passage(text, len(text))
         digest = blake2b(text.encode(), digest_size=8).hexdigest()
         whole[digest] = text
-        return Passage(text[:SHOWN], len(text), url_with(request, passage=digest, seen=None))
+        return Passage(text[:SHOWN], len(text), url_with(request, passage=digest))
 
     page = await asyncio.to_thread(render, request, template, clip=clip, **values)
     if not (wanted := request.query_params.get("passage")):

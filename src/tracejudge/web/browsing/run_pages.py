@@ -1,5 +1,6 @@
 """A trace's page: its tree, and the run that is selected in it."""
 
+import mimetypes
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -14,7 +15,7 @@ from tracejudge.rules import retries
 from tracejudge.store import feedback, projects, runs, traces
 from tracejudge.store.listed import Item
 from tracejudge.web.browsing import documents, downloads, trees, verdicts
-from tracejudge.web.browsing.viewing import show, show_verdicts
+from tracejudge.web.browsing.viewing import show
 from tracejudge.web.routing import EDITORS, TheDatabase, TheForm, new_router
 
 router = new_router()
@@ -51,7 +52,7 @@ async def show_details(request: Request, database: TheDatabase, found: TheRun) -
 @router.get("/runs/{run_id}/answers")
 async def show_answers(request: Request, database: TheDatabase, found: TheRun) -> Response:
     said = await database.read(verdicts.of_run, *found)
-    return await show_verdicts(request, said, project=found.project, run=found.run)
+    return await show(request, "verdicts", verdicts=said, project=found.project, run=found.run)
 
 
 @router.get("/runs/{run_id}/raw")
@@ -69,10 +70,10 @@ async def download_run(database: TheDatabase, found: TheRun) -> Response:
 @router.get("/runs/{run_id}/attachment")
 async def download_attachment(database: TheDatabase, run_id: str, name: str) -> Response:
     """Whatever type the sender claimed, the browser saves it and never runs it."""
-    content = (await database.read(runs.attachment, run_id, name)).content
-    return Response(
-        content, headers=downloads.saved_as(name), media_type="application/octet-stream"
-    )
+    file = await database.read(runs.attachment, run_id, name)
+    suffix = "" if "." in name else mimetypes.guess_extension(file.content_type) or ""
+    headers = downloads.saved_as(name + suffix)
+    return Response(file.content, headers=headers, media_type="application/octet-stream")
 
 
 @router.post("/retry", dependencies=EDITORS)

@@ -15,7 +15,7 @@ from tracejudge.domain.state.transcripts import exchanges_by_turn
 from tracejudge.store import feedback, runs, threads, traces
 from tracejudge.store.feedback_columns import Column
 from tracejudge.web.browsing import rows, verdicts
-from tracejudge.web.browsing.viewing import show, show_verdicts
+from tracejudge.web.browsing.viewing import show
 from tracejudge.web.routing import PageNumber, TheDatabase, TheProject, new_router
 
 TURNS_PER_PAGE = 50
@@ -47,7 +47,7 @@ async def show_answers(
     request: Request, database: TheDatabase, project: TheProject, id: str
 ) -> Response:
     said = await database.read(verdicts.of_thread, project, id)
-    return await show_verdicts(request, said, project=project, thread_id=id)
+    return await show(request, "verdicts", verdicts=said, project=project, thread_id=id)
 
 
 def _conversation(connection: Connection, project: Project, id: str, page: int) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-from zlib import crc32
 
 from sqlalchemy import Connection
 
@@ -42,12 +41,6 @@ class Verdicts:
     @property
     def is_changing(self) -> bool:
         return any(rule.why.standing in _ON_ITS_WAY for rule in self.rules)
-
-    @property
-    def signature(self) -> str:
-        """Changes when a rule gets further."""
-        progress = [(why.standing, why.message, len(judged)) for why, judged in self.rules]
-        return str(crc32(repr(progress).encode()))
 
 
 def of_run(connection: Connection, project: Project, run: Run) -> Verdicts:

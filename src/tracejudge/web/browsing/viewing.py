@@ -6,7 +6,6 @@ from fastapi import Request, Response
 
 from tracejudge.web.browsing import contents, readings
 from tracejudge.web.browsing.passages import render_clipped
-from tracejudge.web.browsing.verdicts import Verdicts
 
 _HELPERS = {
     "content_of": contents.content_of,
@@ -18,10 +17,3 @@ _HELPERS = {
 
 async def show(request: Request, name: str, /, **values: Any) -> Response:
     return await render_clipped(request, f"browsing/{name}.html", **_HELPERS, **values)
-
-
-async def show_verdicts(request: Request, verdicts: Verdicts, **values: Any) -> Response:
-    """A 204 if they are as the page has `seen` them."""
-    if request.query_params.get("seen") == verdicts.signature:
-        return Response(status_code=204)
-    return await show(request, "verdicts", verdicts=verdicts, **values)

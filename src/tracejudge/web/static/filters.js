@@ -51,10 +51,14 @@ function addRow(filter, condition = {}) {
   return row;
 }
 
-async function open(filter) {
-  const rows = filter.querySelector(".filter-rows");
-  rows.replaceChildren();
+/** Until the rows have been read again, applying them would lose the filter. */
+function clear(filter) {
+  filter.querySelector(".filter-rows").replaceChildren();
+  filter.querySelector("fieldset").disabled = true;
   say(filter);
+}
+
+async function open(filter) {
   let conditions = [];
   const text = textInput(filter).value;
   try {
@@ -67,9 +71,10 @@ async function open(filter) {
     if (!fieldsOf.has(filter)) return;
     conditions = [{ field: "expression", value: text }];
   }
-  rows.replaceChildren();
+  filter.querySelector(".filter-rows").replaceChildren();
   for (const condition of conditions.length ? conditions : [{}]) addRow(filter, condition);
-  rows.querySelector("select").focus();
+  filter.querySelector("fieldset").disabled = false;
+  filter.querySelector("select").focus();
 }
 
 async function apply(filter) {
@@ -88,7 +93,7 @@ async function apply(filter) {
   if ("submit" in input.dataset) input.form.requestSubmit();
 }
 
-on("toggle", ".filter .menu[open]", (menu) => open(menu.closest(".filter")));
+on("toggle", ".filter .menu", (menu) => (menu.open ? open : clear)(menu.closest(".filter")));
 on("input", ".filter-row :is(select, [data-part=key])", (part) => fit(part.parentElement));
 on("click", "[data-filter-add]", (button) => addRow(button.closest(".filter")).firstElementChild.focus());
 on("click", "[data-filter-apply]", (button) => apply(button.closest(".filter")));
@@ -99,6 +104,9 @@ on("click", "[data-filter-remove]", (button) => {
 // The browser's own button clears the text without an `inputType`.
 on("input", ".filter [data-submit]", (input, event) => {
   if (event.isTrusted && !input.value && input.defaultValue && !event.inputType) input.form.requestSubmit();
+});
+on("formdata", "form:has([data-submit])", (_, { formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 on("keydown", ".filter-row input", (input, event) => {
   if (event.key !== "Enter") return;

@@ -44,20 +44,19 @@ on("toggle", "details[open]", (details) => {
   if (part) load(part, part.dataset.lazy).catch(report);
 });
 
-function refresh(panel, seen = "") {
-  const url = new URL(panel.dataset.answers, location.href);
-  url.searchParams.set("seen", seen);
-  return load(panel, url, { quietly: true });
-}
+const refresh = (panel) => load(panel, panel.dataset.answers, { quietly: true });
 
-on("sent", "[data-answers]", (panel) => refresh(panel).catch(report));
+on("sent", "[data-answers]", (panel) => {
+  toast("Queued for the judge");
+  refresh(panel).catch(report);
+});
 
 each("[data-changing]", async (answers) => {
   for (let pause = POLL_MILLISECONDS; answers.isConnected; pause = Math.min(pause * 1.1, 15_000)) {
     await new Promise((resolve) => setTimeout(resolve, pause));
     if (document.hidden || !answers.isConnected) continue;
     try {
-      await refresh(answers.parentElement, answers.dataset.seen);
+      await refresh(answers.parentElement);
     } catch (refusal) {
       if (refusal.status >= 400 && refusal.status < 500) return report(refusal);
     }

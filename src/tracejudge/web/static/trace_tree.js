@@ -89,9 +89,11 @@ function reveal() {
 
 // Holding an arrow key down loads only the run that it stops on.
 const showSelected = debounce(async () => {
-  const path = `/ui/runs/${selected.id}`;
+  const [pane, path] = [document.getElementById("run"), `/ui/runs/${selected.id}`];
   try {
-    if (await load(document.getElementById("run"), `${path}/details`)) history.replaceState(null, "", path);
+    if (!(await load(pane, `${path}/details`))) return;
+    history.replaceState(null, "", path);
+    if (pane.getBoundingClientRect().top < 0) pane.scrollIntoView();
   } catch (refusal) {
     toast(refusal.message, "bad");
   }
