@@ -13,6 +13,7 @@ from tests.node import run_node
 from tests.servers import Server
 from tracejudge.domain.answers import Failure
 from tracejudge.domain.judges import JudgeSpec
+from tracejudge.domain.questions import Noul
 
 NOUL = {"type": "noul", "instructions": "So?"}
 
@@ -184,3 +185,19 @@ async def test_one_tracejudge_can_be_the_judge_of_another(front, jev):
     assert (apologised.probabilities[0], apologised.model) == (0.75, "tiny-2")
     assert apologised.notes == {"windows": 2}
     assert results["mood"] == Failure("tiny-2 gave no answer to this question.")
+
+
+async def test_combine_reaches_another_tracejudge_and_not_the_judge_behind_it(front, jev):
+    narrow = {"provider": "typesafe_compatible", "base_url": jev.url, "context_tokens": 600}
+    front.call("PUT", "/api/v1/endpoints/narrow", narrow)
+    questions = {"q": Noul(instructions="So?", combine="all")}
+    async with judges_at(front, key=front.key) as judges:
+        judge = await judges.get(JudgeSpec(base_url=front.url, model="narrow"))
+        for word in ("first", "second"):
+            state = " ".join(f"The {word} list has item {n}." for n in range(100))
+            answer = (await judge.judge(state, questions)).results["q"]
+            windows = [r.body for r in jev.requests if word in str(r.body["state"])]
+            lowest = min(loopback_jev.answer_for(w["state"], NOUL)["noul"] for w in windows)
+            assert (answer.probabilities[0], answer.notes["combine"]) == (lowest, "all")
+            assert all(window["questions"] == {"q": NOUL} for window in windows)
+    assert len(windows) == answer.notes["windows"]

@@ -32,6 +32,7 @@ from tracejudge.judges.protocol import (
 )
 from tracejudge.judges.registry import Judges
 from tracejudge.judges.remote.connection import TooLong
+from tracejudge.judges.remote.systemone import SERVER
 
 SDK_DEFAULT = "jev-latest"
 BODY_LIMIT = 32 * 2**20
@@ -88,7 +89,8 @@ def router(judges: Judges) -> APIRouter:
             waiting[judge] -= 1
         models = {each.model for each in verdict.results.values() if isinstance(each, Answer)}
         usage = {"input_tokens": verdict.input_tokens, "output_tokens": 0}
-        return {"model": "+".join(sorted(models)), **wire.write_answers(verdict), "usage": usage}
+        answers = wire.write_answers(verdict)
+        return {"model": "+".join(sorted(models)), **answers, "usage": usage, "server": SERVER}
 
     @routes.post("/v1/systemone", dependencies=EDITORS)
     async def system_one(request: Request) -> Response:

@@ -6,6 +6,7 @@ import re
 from tracejudge.domain import jsontext
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.judges.keys import host_allowed
 from tracejudge.judges.protocol import (
     Denied,
     JudgeError,
@@ -30,6 +31,8 @@ class TooLong(Refused):
 class Connection:
     def __init__(self, endpoint: Endpoint, client: Client, secrets: SecretLookup) -> None:
         self.endpoint = endpoint
+        self.is_tracejudge = False
+        """Whether its last reply said so. Only then is it sent fields of our own."""
         self._client = client
         self._secrets = secrets
         self._slots = asyncio.Semaphore(endpoint.info.capacity)
@@ -79,6 +82,8 @@ class Connection:
 
     def _how_to_tie_a_key(self) -> str:
         name, host = self.endpoint.service.secret_name, self.endpoint.info.host
+        if not host_allowed(self.endpoint.url, [str(host)]):
+            host = f"http://{host}"  # a public host gets a key in the clear only if tied so
         first = "" if name else "Give the endpoint a secret_name, such as MY_KEY. "
         name = name or "MY_KEY"
         return (
@@ -92,7 +97,7 @@ class Connection:
         message = f"{self._who} answered {status}{self._quote(reply, key)}."
         if status in (401, 403) and not key:
             return Denied(f"{message} No key was sent. {self._how_to_tie_a_key()}")
-        if status in (401, 402, 403) or b"insufficient_quota" in reply.body:
+        if status in (401, 402, 403) or (status == 429 and b"insufficient_quota" in reply.body):
             advice = f"Check the secret {service.secret_name} and its account." if key else ""
             return Denied(" ".join(filter(None, (message, advice, service.denial_hint))))
         if status == 424:  # another tracejudge, whose own judge is not ready
