@@ -73,6 +73,7 @@ async def test_an_endpoint_that_wants_a_key_explains_how_to_tie_one(jev):
         (status(529), RateLimited, "529"),
         (status(503, retry_after=2), RateLimited, "503"),
         (status(429, {"error": {"message": "Pay", "code": "insufficient_quota"}}), Denied, "Pay"),
+        (status(422, {"detail": [{"input": "I got insufficient_quota"}]}), Refused, "422"),
         (loopback_jev.UNAUTHORIZED, Denied, "Invalid API key"),
         (status(402), Denied, "402"),
         (status(408), Unavailable, "408"),
@@ -153,8 +154,16 @@ async def test_rounded_probabilities_pass_in_any_order(jev):
     answer = {"type": "score", "score": 1, "probabilities": {"2": 0.32, "0": 0.33, "1": 0.34}}
     jev.script(Scripted(200, {"answers": {"mood": answer}}))
     mood = (await ask(jev)).results["mood"]
-    assert mood.probabilities == (0.33, 0.34, 0.32)
+    assert list(mood.to_wire()["probabilities"].values()) == [0.33, 0.34, 0.32]
     assert mood.model == "jev-latest"
+
+
+@pytest.mark.parametrize("state", ["Short.", "A line. " * 500], ids=["whole", "in windows"])
+async def test_rounding_does_not_lift_a_score_past_the_top_level(jev, state):
+    jev.answer_for = lambda *_: {"probabilities": {"0": 0, "1": 0.01, "2": 1.0}}
+    spec = compatible(jev, context_tokens=600)
+    verdict = await ask(jev, spec, state, {"mood": QUESTIONS["mood"]})
+    assert verdict.results["mood"].to_wire()["score"] == 1.9901
 
 
 @pytest.mark.parametrize("context", [32_000, 1_000], ids=["we overestimate", "we know"])

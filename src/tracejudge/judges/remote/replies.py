@@ -4,7 +4,7 @@ from typing import TypeGuard
 
 from tracejudge.domain.answers import Answer, Failure
 from tracejudge.domain.jsontext import Json, JsonObject
-from tracejudge.domain.questions import Choice, Noul, Question
+from tracejudge.domain.questions import Choice, Noul, Question, Score
 from tracejudge.judges.remote.endpoints import Endpoint
 
 _ROUNDING = 0.005  # the most that rounding to two decimals moves one probability
@@ -43,6 +43,10 @@ def checked_answer(question: Question, raw: Json, model: str) -> Answer | Failur
     if _within(raw.get("confidence"), 1):
         reported["confidence"] = float(raw["confidence"])
     chances = tuple(float(given.get(name, 0)) for name in outcomes)
+    if isinstance(question, Score):
+        # A score that is worked out from rounded probabilities could pass the top level.
+        reported["probabilities"] = dict(zip(outcomes, chances, strict=True))
+        chances = tuple(chance / total for chance in chances)
     return Answer(question, chances, model, reported=reported)
 
 
