@@ -1,10 +1,17 @@
+import re
+
 import pytest
 
 from tests.judges.asking import KEY, QUESTIONS, STATE, compatible
 from tests.loopback_jev import LoopbackJev
 from tracejudge.domain.judges import JudgeSpec
-from tracejudge.judges.keys import environment_secrets, host_allowed
+from tracejudge.judges.keys import environment_secrets, host_allowed, operator_hosts
+from tracejudge.judges.protocol import Denied
 from tracejudge.judges.registry import Judges
+from tracejudge.judges.remote.connection import Connection
+from tracejudge.judges.remote.endpoints import resolve
+from tracejudge.judges.settings import JudgeSettings
+from tracejudge.outbound.client import Reply
 
 
 @pytest.fixture(autouse=True)
@@ -68,3 +75,21 @@ async def test_the_operator_can_move_jev_with_its_key_and_a_rule_cannot(monkeypa
         await judges.close()
     assert len(moved.answered) == 1
     assert [request.headers.get("authorization") for request in other.answered] == [None, None]
+
+
+def test_spaces_around_the_sign_do_not_tie_a_key_to_the_next_ones_host(monkeypatch):
+    monkeypatch.setenv("TRACEJUDGE_SECRET_HOSTS", "BOX_KEY=one; OTHER_KEY = two")
+    assert (operator_hosts("BOX_KEY"), operator_hosts("OTHER_KEY")) == (("one",), ("two",))
+
+
+async def test_the_advice_on_tying_a_key_works_for_plain_http_to_a_public_host(monkeypatch):
+    class Refusing:
+        async def post(self, *_, **__):
+            return Reply(401, {}, b"")
+
+    spec = JudgeSpec(base_url="http://box.example:8000", secret_name="BOX_KEY")
+    endpoint = resolve(spec, JudgeSettings())
+    with pytest.raises(Denied) as denial:
+        await Connection(endpoint, Refusing(), environment_secrets).post({})
+    monkeypatch.setenv(*re.search(r"(TRACEJUDGE_SECRET_HOSTS)=(\S+)", str(denial.value)).groups())
+    assert await environment_secrets("BOX_KEY", endpoint.url) == "box-key"

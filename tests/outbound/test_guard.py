@@ -55,6 +55,8 @@ def test_plain_urls_pass(url):
         "https://a.example/a b",
         "https://a.example\n",
         "http://[:]",
+        "http://gpu..box",
+        f"http://{'a' * 64}.example",
         "http://169.254.169.254/",
         "http://[fe80::1]",
     ],

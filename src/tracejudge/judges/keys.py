@@ -66,7 +66,8 @@ def operator_hosts(name: str) -> tuple[str, ...]:
     hosts = list(USUAL_HOSTS.get(name, ()))
     hosts += (os.environ[v] for v in _BASE_URL_SETTINGS.get(name, ()) if os.environ.get(v))
     current = None
-    for entry in re.split(r"[\s,;]+", os.environ.get("TRACEJUDGE_SECRET_HOSTS", "")):
+    ties = re.sub(r"\s+=", "=", os.environ.get("TRACEJUDGE_SECRET_HOSTS", ""))
+    for entry in re.split(r"[\s,;]+", ties):
         named, _, host = entry.rpartition("=")
         current = named or current
         if current == name and host:

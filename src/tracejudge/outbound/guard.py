@@ -42,6 +42,7 @@ def check_url(url: str) -> None:
     """Refuse a URL that could never be called, so that its author hears of it on saving."""
     try:
         parts = urlsplit(url)
+        (parts.hostname or "").encode("idna")  # as the resolver will: it refuses "a..b"
         plain = _PLAIN_URL.fullmatch(url) and parts.port != 0
     except ValueError:
         plain = False
