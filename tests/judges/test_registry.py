@@ -10,6 +10,7 @@ from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges.registry import Judges
 from tracejudge.judges.remote import endpoints
 from tracejudge.judges.remote.presets import PRESETS
+from tracejudge.judges.semif.settings import SemifSettings
 from tracejudge.judges.settings import JudgeSettings
 
 SETTINGS = JudgeSettings(jev_base_url="https://api.typesafe.ai")
@@ -78,8 +79,9 @@ async def test_editing_a_saved_endpoint_takes_effect_at_once(judges, saved):
 
 async def test_each_hosted_judge_carries_its_notice(judges, saved):
     saved |= {"router": PRESETS["openrouter"], "proxy": JudgeSpec(model="jev-latest", base_url=BOX)}
+    saved["pinned"] = JudgeSpec(provider="typesafe_compatible", model="jev-1.13.0", base_url=BOX)
     notices = {info.name: " ".join(info.notices) for info in await judges.catalogue()}
-    for name in ("jev-latest", "router", "proxy"):
+    for name in ("jev-latest", "router", "proxy", "pinned"):
         assert "no zero data retention" in notices[name]
     assert "only for US organisations" in notices["semif-qwen3.5-4b"]
     assert notices["local"] == notices["box"] == ""
@@ -120,3 +122,16 @@ def test_the_registry_imports_nothing_heavy():
     heavy = "{'aiohttp', 'torch', 'transformers', 'ctranslate2', 'numpy', 'huggingface_hub'}"
     script = f"import sys, tracejudge.judges.registry; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+async def test_semif_is_not_ready_until_every_shard_is_here(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    repository = tmp_path / "models--org--big"
+    (snapshot := repository / "snapshots" / "abc").mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text("abc")
+    (snapshot / "model.safetensors.index.json").write_text('{"weight_map": {"a": "1", "b": "2"}}')
+    judges = Judges(semif=SemifSettings(model="org/big"))
+    for shard, ready in (("1", False), ("2", True)):
+        (snapshot / shard).touch()
+        assert await judges.is_ready(JudgeSpec(model="semif")) is ready

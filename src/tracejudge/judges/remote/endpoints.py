@@ -154,7 +154,8 @@ def _system_one_at(base_url: str, spec: JudgeSpec) -> Service:
     for secret_name, hosts in keys.USUAL_HOSTS.items():
         if keys.host_allowed(base_url, hosts):
             return replace(known, secret_name=secret_name, needs_key=True)
-    if spec.model and spec.provider != "typesafe_compatible":
+    # `jev-latest` is every compatible endpoint's default name, so there it says nothing.
+    if spec.model and (model != JEV or spec.provider != "typesafe_compatible"):
         return replace(known, needs_key=False)
     return _COMPATIBLE
 

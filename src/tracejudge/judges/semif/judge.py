@@ -1,6 +1,7 @@
 """`semif` as the server sees it. PyTorch and the model live in a child process."""
 
 import importlib.util
+import json
 from pathlib import Path
 
 from tracejudge.domain.answers import Verdict
@@ -33,10 +34,11 @@ class SemifJudge:
         if Path(model).is_dir():
             return True
         try:
-            return any(
-                isinstance(try_to_load_from_cache(model, name), str)
-                for name in ("model.safetensors", "model.safetensors.index.json")
-            )
+            files = {"model.safetensors"}
+            index = try_to_load_from_cache(model, "model.safetensors.index.json")
+            if isinstance(index, str):  # it comes first, so a broken download leaves it behind
+                files = set(json.loads(Path(index).read_bytes())["weight_map"].values())
+            return all(isinstance(try_to_load_from_cache(model, name), str) for name in files)
         except ValueError:  # no model's name, such as a folder that is missing
             return False
 
