@@ -17,8 +17,10 @@ _LABEL = re.compile(
 _USUAL_LABEL = re.compile(
     r"\W*(user|assistant|input|output|question|answer|reply|response|context)\W*$", re.IGNORECASE
 )
-_DATA_URL = re.compile(r"data:(\w{1,20})/[\w.+=;-]{1,100};base64,[A-Za-z0-9+/=_-]+")
-_BARE_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{512,}={0,2}")
+_DIGIT = "[A-Za-z0-9+/_-]"  # of either alphabet: Google's SDKs write the URL-safe one
+_LINE = rf"(?:{_DIGIT}{{76}}\r?\n)"  # as the base64 command and email wrap it
+_DATA_URL = re.compile(rf"data:(\w{{1,20}})/[\w.+=;-]{{1,100}};base64,{_LINE}*{_DIGIT}+=*")
+_BARE_BASE64 = re.compile(rf"(?<!{_DIGIT})(?:{_DIGIT}{{512,}}|{_LINE}{{7,}}{_DIGIT}*)={{0,2}}")
 _LEAST_BASE64_SYMBOLS = 24  # a long run of few symbols is DNA, hex or a held key, not media
 _PLACEHOLDER = re.compile(r"\[\w+ omitted\]")
 
