@@ -53,6 +53,15 @@ def test_a_table_is_not_mistaken_for_its_column_names_nor_a_gap_for_text(jev):
     assert list(results) == [{"id": 1, "error": "Row 1 has no `state`."}]
 
 
+def test_records_are_read_as_a_files_rows_are_and_an_odd_one_fails_alone(jev):
+    rows = [{"ID": "a", "State": "é".encode()}, {"state": {(1, 2): "x"}}]
+    rows.append({"id": float("nan"), "state": 5})
+    named, odd, number = tracejudge.judge_rows(rows, NOUL, compatible(jev))
+    assert named == {"id": "a", "answers": {"answer": answer_for("é", NOUL)}}
+    assert odd["error"].startswith("Row 2: This cannot be written as JSON")
+    assert number == {"id": 3, "answers": {"answer": answer_for("5", NOUL)}}
+
+
 def test_rows_keep_their_order_and_are_read_only_a_little_ahead(jev):
     jev.script(status(429, retry_after_ms=200))
     numbers = itertools.count()
@@ -71,7 +80,10 @@ def test_a_failed_question_is_listed_beside_the_answers(jev):
     }
 
 
-@pytest.mark.parametrize(("outage", "words"), [(UNAUTHORIZED, "401"), (status(500), "in a row")])
+@pytest.mark.parametrize(
+    ("outage", "words"),
+    [(UNAUTHORIZED, "401"), (status(500), "in a row"), (status(429, retry_after=3600), "in a row")],
+)
 def test_a_fault_that_every_row_would_meet_stops_the_run(jev, monkeypatch, outage, words):
     monkeypatch.setattr(scripting, "MOST_UNAVAILABLE", 5)
     jev.outage = outage
@@ -105,6 +117,7 @@ def test_questions_may_be_bare_named_or_in_a_whole_request(jev, questions, names
     ("questions", "words"),
     [
         ({}, "at least one question"),
+        ([NOUL], "Questions are an object"),
         ({"instructions": "So?"}, "'answer': its type must be noul, choice or score"),
         ({"q": {"type": "noul"}}, "'q': a noul needs instructions"),
         ({"q": {"type": "score", "criteria": {"a": 1}}}, "'q': criteria: .*list"),

@@ -14,6 +14,7 @@ import threading
 from collections import deque
 from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from tracejudge.domain import jsontext
@@ -23,7 +24,15 @@ from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.questions import Content, Questions
 from tracejudge.ingest.rows import BadRow, Row, read_text, row_from, rows_in
 from tracejudge.judges import wire
-from tracejudge.judges.protocol import Denied, Judge, JudgeError, NotReady, Unavailable
+from tracejudge.judges.protocol import (
+    Crashed,
+    Denied,
+    Judge,
+    JudgeError,
+    NotReady,
+    RateLimited,
+    Unavailable,
+)
 from tracejudge.judges.registry import Judges
 from tracejudge.judges.retry import judge_with_retries
 
@@ -31,7 +40,7 @@ T = TypeVar("T")
 File: TypeAlias = str | os.PathLike[str]
 
 MOST_UNAVAILABLE = 200
-"""After this many rows in a row, the judge is down and the rest are not tried."""
+"""After this many rows in a row, the judge is down or out of quota, and the rest are not tried."""
 
 _AHEAD = 4  # times the judge's capacity, so that one slow row does not leave it idle
 
@@ -74,28 +83,44 @@ def close() -> None:
 
 def _ready(questions: Mapping[str, Any] | File, model: str | JudgeSpec) -> tuple[Judge, Questions]:
     """Everything that can be refused is checked before a model is downloaded."""
-    if isinstance(questions, Mapping):
-        asked = wire.read_questions(_as_json(dict(questions)))
-    else:
+    if isinstance(questions, str | os.PathLike):
         text = read_text(questions)
         try:
             asked = wire.read_questions(jsontext.loads(text))
         except Invalid as error:
             raise Invalid(f"{os.fspath(questions)}: {error}") from None
+    else:
+        asked = wire.read_questions(
+            _as_json(dict(questions)) if isinstance(questions, Mapping) else questions
+        )
     spec = JudgeSpec(model=model) if isinstance(model, str) else model
     return _workers.submit(_workers.prepared(spec, asked)).result(), asked
 
 
 def _python_row(row: Mapping[str, Any] | str, position: int) -> Row | BadRow:
-    fields: JsonObject = dict(row) if isinstance(row, Mapping) else {"state": row}
-    state = fields.get("state")
-    fields["state"] = None if isinstance(state, float) and math.isnan(state) else _as_json(state)
-    return row_from(fields, position, f"Row {position}")
+    given = row if isinstance(row, Mapping) else {"state": row}
+    fields = {  # NaN is how a data frame writes a gap
+        str(name): value
+        for name, value in given.items()
+        if not (isinstance(value, float) and math.isnan(value))
+    }
+    read = row_from(fields, position, f"Row {position}")
+    try:
+        return replace(read, state=_as_json(read.state)) if isinstance(read, Row) else read
+    except Invalid as error:
+        return BadRow(read.id, f"Row {position}: {error}")
 
 
 def _as_json(value: Any) -> Json:
     """Python values may hold what JSON cannot, such as dates and lone surrogates."""
-    return jsontext.loads(json.dumps(value, default=str))
+    try:
+        return jsontext.loads(json.dumps(value, default=_as_text))
+    except (TypeError, ValueError) as error:
+        raise Invalid(f"This cannot be written as JSON: {error}.") from None
+
+
+def _as_text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _in_order(
@@ -112,7 +137,7 @@ def _in_order(
         except (NotReady, Denied):
             raise
         except JudgeError as error:
-            unavailable += isinstance(error, Unavailable)
+            unavailable += isinstance(error, Unavailable | RateLimited | Crashed)
             if unavailable == MOST_UNAVAILABLE:
                 raise Unavailable(
                     f"Stopped after {unavailable} failures in a row. {error}"

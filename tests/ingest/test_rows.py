@@ -33,8 +33,10 @@ def read(tmp_path):
         f"sep=|\nid|state\n007|{QUOTED}\nb|我的包裹\n",
         "\ufeff# Exported\n"
         + "\r\n\r\n".join(json.dumps({"Id": r.id, "STATE": r.state}) for r in EXPECTED),
+        f"Tickets by city, state\nid,state\n007,{QUOTED}\nb,我的包裹\n",
+        "May's export\n" + "\n".join(json.dumps({"id": r.id, "state": r.state}) for r in EXPECTED),
     ],
-    ids=["plain", "excel", "tabs", "title and padding", "sep line", "json lines"],
+    ids=["plain", "excel", "tabs", "padding", "sep line", "json", "title", "json under a title"],
 )
 def test_files_as_people_save_them_give_the_same_rows(read, content):
     assert read(content) == EXPECTED
@@ -54,6 +56,12 @@ def test_a_bad_line_is_a_bad_row_and_the_rest_are_read(read):
     assert second == BadRow(2, "Line 3 is not a JSON object.")
     assert third == BadRow("x", "Line 4 has no `state`.")
     assert fourth == Row(4, "fine")
+
+
+def test_a_first_row_that_was_cut_is_not_taken_for_a_title(read):
+    cut, whole = read('te": "a"}\n{"state": "b"}')
+    assert cut.reason.startswith("Line 1: Not valid JSON")
+    assert whole == Row(2, "b")
 
 
 def test_an_unquoted_separator_does_not_cut_a_state_short(read):

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from tracejudge.domain.errors import Invalid, TooLarge
-from tracejudge.domain.jsontext import Json, JsonObject, as_text
+from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.questions import Content
 from tracejudge.ingest import values
 
@@ -72,15 +73,21 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[TextIO]:
 def _read_rows(file: TextIO) -> Iterator[Row | BadRow]:
     lines = _lines(file)
     head = list(itertools.islice(lines, _HEADER_WITHIN))
-    lines = itertools.chain(head, lines)
+    headers = []
     for skipped, line in enumerate(head):
-        if _STARTS_JSON.match(line):
+        if not headers and _STARTS_JSON.match(line):
             if line.strip() == "{" or line.lstrip().startswith("["):
                 raise Invalid("This looks like one JSON document. Write one object on each line.")
-            return _json_rows(lines)
+            # A title is passed over. What is left of a row that was cut is still reported.
+            above = [text if "}" in text else "" for text in head[:skipped]]
+            return _json_rows(itertools.chain(above, head[skipped:], lines))
         for separator in _SEPARATORS:
             if "state" in (columns := _columns(line, separator)):
-                return _csv_rows(lines, skipped + 1, columns, separator)
+                headers.append((skipped + 1, columns, separator))
+    if headers:
+        # A title such as "Tickets by city, state" can pass for a header, but has no `id`.
+        header = max(headers, key=lambda found: "id" in found[1])
+        return _csv_rows(itertools.chain(head, lines), *header)
     if any(line.strip() for line in head):
         raise Invalid(
             "Found neither JSON Lines nor a CSV header with a `state` column. The file begins "
@@ -105,8 +112,7 @@ def _json_rows(lines: Iterable[str]) -> Iterator[Row | BadRow]:
             yield BadRow(position, f"Line {number}: {error}")
             continue
         if isinstance(fields, dict):
-            named = {_name(key): value for key, value in fields.items()}
-            yield row_from(named, position, f"Line {number}")
+            yield row_from(fields, position, f"Line {number}")
         else:
             yield BadRow(position, f"Line {number} is not a JSON object.")
 
@@ -150,11 +156,12 @@ def _csv_row(columns: list[str], cells: list[str], position: int, number: int) -
 
 
 def row_from(fields: JsonObject, position: int, place: str) -> Row | BadRow:
+    fields = {_name(key): value for key, value in fields.items()}
     row_id = position if fields.get("id") is None else fields["id"]
     if (state := fields.get("state")) is None:
         return BadRow(row_id, f"{place} has no `state`.")
-    if not isinstance(state, str | dict | list):
-        state = as_text(state)
+    if isinstance(state, int | float):
+        state = json.dumps(state)
     return Row(row_id, state, fields.get("label"))
 
 
