@@ -160,6 +160,47 @@ async def test_large_payloads_are_loaded_a_few_at_a_time(database, monkeypatch):
     ]
 
 
+def steps_taken(connection, read, *arguments, **options):
+    """SQLite's count of its own instructions, which unlike a time is the same on any machine."""
+    steps, driver = itertools.count(), connection.connection.driver_connection
+    driver.set_progress_handler(lambda: next(steps) < 0, 1)
+    read(connection, *arguments, **options)
+    driver.set_progress_handler(None, 1)
+    return next(steps)
+
+
+@pytest.mark.parametrize("database_url", [None])
+async def test_a_page_takes_far_fewer_steps_than_the_project_has_feedback(database, monkeypatch):
+    monkeypatch.setattr(listing, "FEW_RUNS", 10)
+    monkeypatch.setattr(shortlists, "MAX_SHORTLIST", 10)
+    project, batch, count = await database.write(projects.create, "shop"), Batch(), 2000
+    for number in range(count):
+        run = new_run(project, number, start_time=number, metadata={"thread_id": str(number)})
+        batch.runs.append(run)
+        batch.feedback += [
+            feedback("area", value="billing", run_id=run.id),
+            feedback("tone", number * 7 % count, run_id=run.id),
+            feedback("won", number, run_id=run.id, thread_id=str(number)),
+        ]
+    await database.write(ingest.store_batch, batch)
+    texts = ("area.value:billing", "area.value:legal", "tone.score:<0", "tone.score:>9")
+    views = [{"filters": Filters(filter=f"feedback.{text}")} for text in texts] + [
+        {"sort": Sort(TONE)},
+        {"sort": Sort(TONE), "start": 500, "end": 505},
+        {"sort": Sort(TONE), "filters": Filters(filter="feedback.tone.score:<900")},
+        {"of_threads": True, "sort": Sort(Column("judge", "won"))},
+        {"of_threads": True, "filters": Filters(thread_filter="feedback.won.score:<0")},
+    ]
+
+    for view in views:
+        wanted = Listing(project=project, **view)
+        assert await database.read(steps_taken, listing.places, wanted, 5) < count, view
+    for on_threads in (False, True):
+        read = feedback_columns.of_project
+        assert await database.read(steps_taken, read, project.pk, on_threads=on_threads) < count
+    assert await database.read(steps_taken, feedback_columns.has_values, project.pk, TONE) < count
+
+
 @pytest.mark.parametrize("text", ["", "1", "a_b", "1_2_nan", "1_2_1.2.3", f"{10**30}_1", "1_2_3_4"])
 def test_a_cursor_that_was_not_given_is_refused(text):
     with pytest.raises(Invalid):

@@ -21,18 +21,22 @@ def of_project(
 ) -> list[Column]:
     """In the order of their keys."""
     key, kind = feedback.c.key, feedback.c.kind
-    first = sa.select(kind, key).where(feedback.c.project_pk == pk).order_by(key, kind).limit(1)
+    first = sa.select(kind, key).where(feedback.c.project_pk == pk).limit(1)
     if on_threads:
         first = first.where(feedback.c.thread_id.is_not(None))
+    # Each order is that of one index alone, which leaves the planner no worse choice.
+    major, minor = (kind, key) if on_threads else (key, kind)
+    first = first.order_by(major, minor)
     found: list[Column] = []
     row = connection.execute(first).first()
     while row and len(found) != limit:
         found.append(Column(*row))
+        at = row._mapping
         row = (
-            connection.execute(first.where(key == row.key, kind > row.kind)).first()
-            or connection.execute(first.where(key > row.key)).first()
+            connection.execute(first.where(major == at[major], minor > at[minor])).first()
+            or connection.execute(first.where(major > at[major])).first()
         )
-    return found
+    return sorted(found, key=lambda column: (column.key, column.kind))
 
 
 def has_scores(connection: Connection, pk: int, column: Column) -> bool:

@@ -207,10 +207,20 @@ feedback = numbered_table(
     required("modified_at", Int),
     sa.Index("feedback_by_run", "run_id", "key"),
     sa.Index("feedback_by_key", "project_pk", "key", "subject_start"),
-    sa.Index("feedback_by_score", "project_pk", "key", "kind", "score", "subject_start"),
-    partial_index("feedback_by_value", "project_pk", "key", "value", where=HAS_SHORT_VALUE),
+    sa.Index(
+        "feedback_by_score", "project_pk", "key", "kind", "score", "subject_start", "superseded"
+    ),
     partial_index(
-        "feedback_on_threads", "project_pk", "key", "kind", where="thread_id IS NOT NULL"
+        "feedback_by_value",
+        "project_pk",
+        "key",
+        "kind",
+        "value",
+        "superseded",
+        where=HAS_SHORT_VALUE,
+    ),
+    partial_index(
+        "feedback_on_threads", "project_pk", "kind", "key", where="thread_id IS NOT NULL"
     ),
     partial_index("feedback_by_thread", "project_pk", "thread_id", where="thread_id IS NOT NULL"),
     partial_index("feedback_before_run", "run_id", where="subject_start IS NULL"),

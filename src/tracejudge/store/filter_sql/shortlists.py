@@ -6,6 +6,7 @@ knows which case it has, so the index is asked for a few more rows than a shortl
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, get_args
 
@@ -21,8 +22,8 @@ from tracejudge.store.schema import HAS_SHORT_VALUE, SHORT_VALUE, feedback, run_
 
 MAX_SHORTLIST = 5000
 
-_Lookup: TypeAlias = Callable[[Filter], sa.Select[Any] | None]
-"""What an index has for a clause, if one can tell: a row more than a shortlist holds, at most."""
+_Found: TypeAlias = set[Any] | None
+"""A column's values in a few rows that include every match. None if there may be many."""
 
 
 def matches_in_projects(
@@ -37,74 +38,89 @@ def of_runs(
     connection: sa.Connection, project_pks: Sequence[int], *trees: Filter | None
 ) -> Condition | None:
     """A few runs that include every match of the trees that `matches` takes, if there are few."""
+    indexes = _Indexes(connection, project_pks)
     for tree, column in zip(trees, (runs.c.pk, runs.c.trace_id, runs.c.trace_id), strict=False):
-        found = _shortlist(connection, tree, partial(_look_up_runs, project_pks, column))
-        if found is not None:
+        if (found := _shortlist(tree, partial(indexes.runs_for, column))) is not None:
             return column.in_(found)
     return None
 
 
 def of_threads(connection: sa.Connection, project_pk: int, filters: Filters) -> set[str] | None:
     """The ids of a few threads that include every match, if there are few."""
-    found = _shortlist(connection, filters.thread_tree, partial(_look_up_threads, project_pk))
+    indexes = _Indexes(connection, [project_pk])
+    found = _shortlist(filters.thread_tree, indexes.threads_for)
     if found is None and (few := of_runs(connection, [project_pk], *filters.run_trees)) is not None:
-        return set(connection.scalars(sa.select(runs.c.thread_id).where(few))) - {None}
+        return indexes.values(runs.c.thread_id, few)
     return found
 
 
-def _shortlist(connection: sa.Connection, tree: Filter | None, look_up: _Lookup) -> set[Any] | None:
+def _shortlist(tree: Filter | None, look_up: Callable[[Filter], _Found]) -> _Found:
     for clause in clauses(tree):
-        if isinstance(clause, Or):
-            found: set[Any] = set()
-            for term in clause.terms:
-                more = _shortlist(connection, term, look_up)
-                if more is None or len(found := found | more) > MAX_SHORTLIST:
-                    break
-            else:
-                return found
-        elif (query := look_up(clause)) is not None:
-            values = connection.scalars(query).all()
-            if len(values) <= MAX_SHORTLIST:
-                return set(values) - {None}
+        found = _union(clause, look_up) if isinstance(clause, Or) else look_up(clause)
+        if found is not None:
+            return found
     return None
 
 
-def _look_up_runs(
-    project_pks: Sequence[int], column: Column, clause: Filter
-) -> sa.Select[Any] | None:
-    if entry_described(clause) == "feedback":
-        key, found = runs.c.id, _feedback(feedback.c.run_id, project_pks, clause)
-    elif entry_described(clause) == "metadata" and (digests := entries.digests(clause)):
-        key = runs.c.pk
-        found = sa.select(run_metadata.c.run_pk).where(run_metadata.c.digest.in_(digests))
-    else:
-        return _in_named_thread(column, project_pks, clause)
-    few = found.limit(MAX_SHORTLIST + 1).subquery()
-    return sa.select(column).select_from(few.outerjoin(runs, key == few.c[0]))
+def _union(clause: Or, look_up: Callable[[Filter], _Found]) -> _Found:
+    found: set[Any] = set()
+    for term in clause.terms:
+        more = _shortlist(term, look_up)
+        if more is None or len(found := found | more) > MAX_SHORTLIST:
+            return None
+    return found
 
 
-def _look_up_threads(project_pk: int, clause: Filter) -> sa.Select[Any] | None:
-    if entry_described(clause) == "feedback":
-        return _feedback(feedback.c.thread_id, [project_pk], clause).limit(MAX_SHORTLIST + 1)
-    return _in_named_thread(runs.c.thread_id, [project_pk], clause)
+@dataclass(frozen=True)
+class _Indexes:
+    connection: sa.Connection
+    project_pks: Sequence[int]
 
+    def runs_for(self, column: Column, clause: Filter) -> _Found:
+        if entry_described(clause) == "feedback":
+            if (pks := self._feedback(clause)) is None:
+                return None
+            return self.values(column, feedback.c.pk.in_(pks), runs.c.id == feedback.c.run_id)
+        if entry_described(clause) == "metadata" and (digests := entries.digests(clause)):
+            pks = self._few(run_metadata.c.run_pk, run_metadata.c.digest.in_(digests))
+            return None if pks is None else self.values(column, runs.c.pk.in_(pks))
+        return self._in_named_thread(column, clause)
 
-def _in_named_thread(
-    column: Column, project_pks: Sequence[int], clause: Filter
-) -> sa.Select[Any] | None:
-    if not (isinstance(clause, Compare) and (clause.operator, clause.field) == ("eq", "thread_id")):
+    def threads_for(self, clause: Filter) -> _Found:
+        if entry_described(clause) == "feedback":
+            pks = self._feedback(clause)
+            return (
+                None if pks is None else self.values(feedback.c.thread_id, feedback.c.pk.in_(pks))
+            )
+        return self._in_named_thread(runs.c.thread_id, clause)
+
+    def values(self, column: Column, *where: Condition) -> set[Any]:
+        return set(self.connection.scalars(sa.select(column).where(*where)).all()) - {None}
+
+    def _few(self, column: Column, *where: Condition) -> _Found:
+        query = sa.select(column).where(*where).limit(MAX_SHORTLIST + 1)
+        found = self.connection.scalars(query).all()
+        return set(found) if len(found) <= MAX_SHORTLIST else None
+
+    def _in_named_thread(self, column: Column, clause: Filter) -> _Found:
+        match clause:
+            case Compare("eq", "thread_id"):
+                named = logic.compare(runs.c.thread_id, clause)
+                return self._few(column, runs.c.project_pk.in_(self.project_pks), named)
         return None
-    named = (runs.c.project_pk.in_(project_pks), logic.compare(runs.c.thread_id, clause))
-    return sa.select(column).where(*named).limit(MAX_SHORTLIST + 1)
+
+    def _feedback(self, clause: Filter) -> _Found:
+        """Only pks, which the indexes hold, so that finding too many reads no row."""
+        in_projects = feedback.c.project_pk.in_(self.project_pks)
+        fits = entries.describes_feedback(feedback, clause)
+        return self._few(feedback.c.pk, in_projects, fits, _opens_an_index(clause))
 
 
-def _feedback(column: Column, project_pks: Sequence[int], clause: Filter) -> sa.Select[Any]:
-    query = sa.select(column).where(
-        feedback.c.project_pk.in_(project_pks), entries.describes_feedback(feedback, clause)
-    )
-    # Neither of these rules anything out. Each lets an index be used.
+def _opens_an_index(clause: Filter) -> Condition:
+    """True of all feedback that fits the clause, but the database needs to be told."""
+    has_kind = feedback.c.kind.in_(get_args(Kind))
     for term in clause.terms if isinstance(clause, And) else ():
         match term:
             case Compare("eq", "feedback_value", str(value)) if len(value) <= SHORT_VALUE:
-                return query.where(sa.text(HAS_SHORT_VALUE))
-    return query.where(feedback.c.kind.in_(get_args(Kind)))
+                return has_kind & sa.text(HAS_SHORT_VALUE)
+    return has_kind

@@ -246,7 +246,9 @@ def upgrade() -> None:
     op.create_index("feedback_by_key", "feedback", ["project_pk", "key", "subject_start"])
     op.create_index("feedback_by_run", "feedback", ["run_id", "key"])
     op.create_index(
-        "feedback_by_score", "feedback", ["project_pk", "key", "kind", "score", "subject_start"]
+        "feedback_by_score",
+        "feedback",
+        ["project_pk", "key", "kind", "score", "subject_start", "superseded"],
     )
     op.create_index(
         "feedback_by_thread",
@@ -258,14 +260,14 @@ def upgrade() -> None:
     op.create_index(
         "feedback_by_value",
         "feedback",
-        ["project_pk", "key", "value"],
+        ["project_pk", "key", "kind", "value", "superseded"],
         sqlite_where=sa.text("length(value) <= 200"),
         postgresql_where=sa.text("length(value) <= 200"),
     )
     op.create_index(
         "feedback_on_threads",
         "feedback",
-        ["project_pk", "key", "kind"],
+        ["project_pk", "kind", "key"],
         sqlite_where=sa.text("thread_id IS NOT NULL"),
         postgresql_where=sa.text("thread_id IS NOT NULL"),
     )
