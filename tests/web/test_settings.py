@@ -7,6 +7,8 @@ from tests.loopback_jev import UNAUTHORIZED, LoopbackJev
 from tests.rig import Rig
 from tests.servers import Server
 from tests.web.browser import Visitor
+from tests.web.evaluators.forms import controls_in
+from tracejudge.domain.judges import JudgeSpec
 
 
 @pytest.fixture
@@ -103,7 +105,13 @@ def test_saved_headers_are_kept_but_never_shown_or_sent_to_a_new_address(visitor
 
 @pytest.mark.parametrize(
     ("field", "text"),
-    [("name", "local"), ("base_url", "judge"), ("max_options", "1"), ("headers", "no colon")],
+    [
+        ("name", "local"),
+        ("base_url", "judge"),
+        ("max_options", "1"),
+        ("headers", "no colon"),
+        ("secret_name", "sk-the-key-itself"),
+    ],
 )
 def test_a_mistake_in_an_endpoint_names_its_field(visitor, jev, field, text):
     reply = visitor.post("/ui/settings/endpoint", **endpoint_form(jev, **{field: text}))
@@ -162,3 +170,37 @@ def test_retention_is_set_for_one_project_or_all_but_never_for_experiments(tmp_p
         assert "On for 1 of 2 projects" in admin.page("/ui/settings/retention")
         admin.post("/ui/settings/retention/off")
         assert base_days() == [None] * 3
+
+
+def test_an_endpoints_price_is_set_kept_and_shown(server, visitor, jev):
+    form = endpoint_form(jev, usd_per_million_tokens="0.0004")
+    visitor.post("/ui/settings/endpoint", **form)
+
+    shown = controls_in(visitor.page("/ui/settings/endpoint", name=form["name"]), "endpoint")
+    visitor.post("/ui/settings/endpoint", **shown)
+
+    saved = next(e for e in server.call("GET", "/endpoints") if e["name"] == form["name"])
+    assert shown.keys() >= JudgeSpec.model_fields.keys()
+    assert saved["usd_per_million_tokens"] == 0.0004
+    assert "$0.0004 per million tokens" in visitor.page("/ui/settings/endpoints")
+
+
+def test_a_header_replaces_the_saved_one_in_any_letter_case(server, visitor, jev):
+    form = endpoint_form(jev)
+    visitor.post("/ui/settings/endpoint", **form, headers="X-Token: old\nX-Team: support")
+
+    visitor.post("/ui/settings/endpoint", **form, headers="x-token: new", keep_headers="on")
+
+    saved = next(e for e in server.call("GET", "/endpoints") if e["name"] == form["name"])
+    assert saved["header_names"] == ["X-Team", "x-token"]
+
+
+def test_project_settings_that_were_not_touched_stay_as_they_are(server, visitor):
+    written = {"name": f" two\nlines {uuid.uuid4()} ", "description": "First.\n\nSecond.\n"}
+    id = server.new_project(**written)["id"]
+    path = f"/ui/projects/{id}/settings"
+
+    visitor.post(path, **controls_in(visitor.page(path), "general") | {"idle_seconds": "90"})
+
+    stored = server.call("GET", f"/sessions/{id}")
+    assert stored == stored | written | {"idle_seconds": 90}

@@ -41,6 +41,13 @@ def text_of(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
+def controls_in(page, form_id):
+    """The values that a browser would send for the form."""
+    controls = _Controls()
+    controls.feed(re.search(rf'(?s)id="{form_id}".*?</form>', page)[0])
+    return controls.values
+
+
 class Configure:
     """The page's form, with the values that a browser would send."""
 
@@ -48,9 +55,7 @@ class Configure:
         self.visitor = visitor
         self.html = visitor.page(path, **params)
         self.origin = html.unescape(re.search(r'/ui/configure/save\?([^"]*)', self.html)[1])
-        controls = _Controls()
-        controls.feed(re.search(r'(?s)id="configure".*?</form>', self.html)[0])
-        self.values = controls.values
+        self.values = controls_in(self.html, "configure")
 
     def post(self, part, changes=None):
         path = f"/ui/configure/{part}?{self.origin}"
@@ -92,7 +97,8 @@ class _Controls(HTMLParser):
         self._in_textarea = tag == "textarea"
         is_tick = given.get("type") in ("checkbox", "radio")
         if tag == "input" and self._name and (not is_tick or "checked" in given):
-            self.values[self._name] = given.get("value", "on" if is_tick else "")
+            value = given.get("value", "on" if is_tick else "") or ""
+            self.values[self._name] = value.replace("\n", "")
 
     def handle_data(self, data):
         if self._in_textarea:

@@ -7,6 +7,7 @@ import pytest
 from tests.rig import NOUL, ONE_OF_EACH, ago
 from tests.web.browser import MARKUP, Visitor
 from tests.web.evaluators.forms import AWKWARD, Configure, text_of
+from tracejudge.domain.judges import JudgeSpec
 from tracejudge.manifests import templates
 from tracejudge.rules.glances import EXAMPLES, RECENT_RUNS
 
@@ -71,6 +72,7 @@ def test_every_setting_reaches_the_rule(form):
         ({"name": " "}, "name", "Give it a name"),
         ({"judge.name": "locl"}, "judge.name", "no judge named"),
         ({"judge.timeout_seconds": "soon"}, "judge.timeout_seconds", "number"),
+        ({"judge.secret_name": "sk-the-key-itself"}, "judge.secret_name", "not the key"),
         ({"state.messages.0.text": "{{inptu}}"}, "state", "Did you mean 'input'"),
         ({"state.messages.0.text": "{{referenceOutput}}"}, "state", "dataset"),
         ({"state.variables.0.name": "x"}, "state.variables.0.path", "Give it a path"),
@@ -114,6 +116,24 @@ def test_questions_go_to_json_and_back(form):
     assert 'name="questions.0.options.0.name" value="a"' in rows
     assert MARKUP not in rows
     assert definition(form.save(as_json(json.dumps(written))))["questions"] == written
+
+
+def test_questions_without_keys_are_not_merged_into_one_as_json(form):
+    unnamed = {"questions.0.key": "", "questions.1.key": "", "questions.1.instructions": "Rude?"}
+
+    reply = form.post("questions", unnamed | {"questions_as": "json"})
+
+    assert reply.json()["fields"] == {"questions.1.key": "Give it a key."}
+
+
+def test_every_setting_of_a_judge_has_a_control_that_keeps_it(visitor, form):
+    settings = {f"judge.{name}" for name in JudgeSpec.model_fields if name != "headers"}
+
+    again = editing(visitor, form.save({"judge.usd_per_million_tokens": "0.25"}))
+
+    assert settings <= again.values.keys()
+    assert "at $0.25 per million tokens" in again.read("judge")
+    assert again.save()["evaluator_version"] == 1
 
 
 def test_an_edit_changes_only_what_was_touched(visitor, rig):
@@ -215,7 +235,9 @@ def test_live_parts_follow_the_form_and_never_ask_the_judge(form, rig):
     assert "Not a match" in form.read("state", {"filter": "name:nobody"})
     assert "2 of 3 runs match" in form.read("matches")
     assert "Did you mean 'name'" in form.read("matches", {"filter": "nmae:x"})
-    assert "1 run Cost Free Time Test to measure" in form.read("backfill", past)
+    assert "1 run Cost Not priced Time Test to measure" in form.read("backfill", past)
+    assert "Cost Free" in form.read("backfill", past | {"judge.name": "local"})
+    assert "Cost About $" in form.read("backfill", past | {"judge.usd_per_million_tokens": "2"})
     assert "About 4 s" in form.read("backfill", past | {"speed": "0.25"})
     assert "1 run" in form.read("backfill", past | {"questions.0.key": ""})
     assert rig.jev.requests == []
@@ -240,6 +262,7 @@ def test_the_test_shows_answers_and_advice_and_stores_nothing(form, rig):
 
     for expected in ("furious", "tokens", "Suggested sampling 100%", 'no "other"', "be skipped"):
         assert expected in shown
+    assert "Cost Not priced" in shown
     assert (rig.states, rig.feedback()) == ([MARKUP], [])
 
 

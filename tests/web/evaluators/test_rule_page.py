@@ -97,7 +97,7 @@ def test_a_thread_is_linked_and_judged_again(pages_of, rig):
 def test_a_backfill_is_estimated_started_and_cancelled(pages_of, rig):
     rig.send(*(rig.new_run(start_time=ago(days=days)) for days in (1, 2, 30)))
     pages, since = pages_of(), {"backfill_from": ago(days=7)}
-    assert "2 runs Cost Free Time Measure it" in pages.post("/backfills/estimate", **since)
+    assert "2 runs Cost Not priced Time Measure it" in pages.post("/backfills/estimate", **since)
     assert rig.jev.requests == []
     rig.jev.outage = rate_limited(1)
 

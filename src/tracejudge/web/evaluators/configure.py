@@ -15,9 +15,9 @@ from tracejudge.judges.windows import DEFAULT_COMBINE
 from tracejudge.rules import editing, preview
 from tracejudge.store import backfills, rules
 from tracejudge.web.browsing import readings
+from tracejudge.web.controls import as_input
 from tracejudge.web.evaluators import judge_fields, question_fields
 from tracejudge.web.evaluators.editor import TheEditor, TheFields
-from tracejudge.web.evaluators.fields import as_input
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.routing import EDITORS, TheDatabase, new_router
 
@@ -103,6 +103,7 @@ async def try_on_recent(request: Request, editor: TheEditor, form: TheFields) ->
         "evaluators/test.html",
         home=editor.home,
         trial=trial,
+        judge=(await editor.workspace.judges.get(trial.definition.judge)).info,
         result=result,
         samples=[(each, _answers(each.verdict or Verdict({}))) for each in result.samples],
     )

@@ -1,6 +1,5 @@
 """A form whose names nest, such as `questions.2.options.0.name`, and the mistakes in it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json
 from tracejudge.domain.validation import describe
+from tracejudge.web.controls import as_textarea
 from tracejudge.web.errors import FieldErrors
 
 
@@ -78,18 +78,6 @@ class Fields:
     def raise_mistakes(self) -> None:
         if self.mistakes:
             raise FieldErrors(self.mistakes)
-
-
-def as_textarea(text: str) -> str:
-    """What a textarea gives back for this text."""
-    return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
-
-
-def as_input(value: str | float | None) -> str:
-    """A value as one line, which an input gives back as it is."""
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    return "" if value is None else as_textarea(str(value)).replace("\n", " ")
 
 
 def flattened(shown: Json, name: str = "") -> Iterator[tuple[str, str]]:

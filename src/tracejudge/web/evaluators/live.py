@@ -77,7 +77,7 @@ async def estimate_backfill(
 ) -> Response:
     """The time is known once a test has measured the judge: its results carry `speed`."""
     policy, since = policy_fields.read(form, editor.policy), policy_fields.backfill_from(form)
-    count = cost = seconds = None
+    count = judge = cost = seconds = None
     mistake = form.mistakes.get("backfill_from")
     if since is not None and not form.mistakes:
         try:
@@ -87,6 +87,7 @@ async def estimate_backfill(
         else:
             result = await preview.preview(editor.workspace, trial, ask_judge=False)
             result.judged_per_second = _number(form["speed"])
+            judge = (await editor.workspace.judges.get(trial.definition.judge)).info
             count, cost = result.backfill_count, result.backfill_cost_usd
             seconds = result.backfill_seconds
     return render(
@@ -95,6 +96,7 @@ async def estimate_backfill(
         threads=policy.threads,
         mistake=mistake,
         count=count,
+        judge=judge,
         cost=cost,
         seconds=seconds,
     )

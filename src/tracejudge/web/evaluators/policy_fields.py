@@ -4,7 +4,8 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.rules import Filters, Policy
-from tracejudge.web.evaluators.fields import Fields, as_input
+from tracejudge.web.controls import as_input
+from tracejudge.web.evaluators.fields import Fields
 from tracejudge.web.time_ranges import parse_moment
 
 _TYPED = (*Filters.model_fields, "idle_seconds", "weekly_limit_usd")

@@ -15,7 +15,8 @@ from tracejudge.domain.questions import Question, Questions
 from tracejudge.domain.validation import describe
 from tracejudge.domain.written_questions import WrittenQuestion, write_out
 from tracejudge.judges.protocol import JudgeInfo
-from tracejudge.web.evaluators.fields import Fields, as_input, as_textarea
+from tracejudge.web.controls import as_input, as_textarea
+from tracejudge.web.evaluators.fields import Fields
 
 JSON_FIELD = "questions_json"
 MOST_OUTCOMES_IN_ROWS = 600
@@ -122,8 +123,8 @@ def _filled_rows(form: Fields) -> list[Fields]:
 def _written(rows: list[Fields], stored: Questions) -> list[tuple[Fields, str, JsonObject]]:
     found, keys = [], set()
     for row in rows:
-        if (key := row.line("key")) in keys and key:
-            row.refuse("key", "A question above has this key.")
+        if (key := row.line("key")) in keys:
+            row.refuse("key", "A question above has this key." if key else "Give it a key.")
         keys.add(key)
         is_untouched = key in stored and row.is_untouched(_row(key, stored[key]))
         found.append((row, key, write_out(stored[key]) if is_untouched else _typed(row)))

@@ -60,6 +60,7 @@ async def estimate_backfill(
         request,
         "evaluators/backfill_estimate.html",
         rule=rule,
+        judge=(await workspace.judges.get(definition.judge)).info,
         result=result,
         problem=next(filter(None, problems), None),
     )

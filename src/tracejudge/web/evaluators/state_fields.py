@@ -3,7 +3,8 @@
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.state import StateTemplate, masking
 from tracejudge.manifests.values import PLAIN_ROLE
-from tracejudge.web.evaluators.fields import Fields, as_input, as_textarea
+from tracejudge.web.controls import as_input, as_textarea
+from tracejudge.web.evaluators.fields import Fields
 
 
 def show(state: StateTemplate) -> JsonObject:

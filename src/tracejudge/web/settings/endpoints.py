@@ -11,6 +11,7 @@ from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.questions import Noul
 from tracejudge.judges.protocol import JudgeError, JudgeInfo, NotReady
 from tracejudge.judges.remote.presets import PRESETS
+from tracejudge.manifests.headers import filled
 from tracejudge.outbound.guard import check_url
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web.errors import FieldErrors, at_field
@@ -24,7 +25,7 @@ from tracejudge.web.routing import (
     filled_in,
     new_router,
 )
-from tracejudge.web.settings.secrets import PROVIDERS_SECRETS
+from tracejudge.web.settings.secrets import PROVIDERS_SECRETS, check_is_a_name
 
 PATH = "/ui/settings/endpoints"
 
@@ -116,20 +117,19 @@ async def _draft_in(form: Form, workspace: Workspace) -> tuple[JudgeSpec, JudgeI
     if spec.base_url:
         with at_field("base_url"):
             check_url(spec.base_url)
+    with at_field("secret_name"):
+        check_is_a_name(spec.secret_name)
     headers = _headers_in(form.get("headers", ""))
     saved = (await workspace.endpoints.get()).get(form.get("name", "").strip())
-    if saved and "keep_headers" in form:
+    if saved and saved.headers and "keep_headers" in form:
         # Like a secret, a header never follows an endpoint to an address it was not given for.
-        if _address(spec) != _address(saved):
+        if not (kept := filled(spec, saved, {}).headers):
             message = "The address has changed. Untick this, and give the headers again."
             raise FieldErrors({"keep_headers": message})
-        headers = saved.headers | headers
+        replaced = {name.lower() for name in headers}
+        headers = {k: v for k, v in kept.items() if k.lower() not in replaced} | headers
     spec = spec.model_copy(update={"headers": headers})
     return spec, workspace.judges.check_endpoint("draft", spec)
-
-
-def _address(spec: JudgeSpec) -> str | tuple[str, str | None]:
-    return spec.base_url or (spec.provider or "typesafe", spec.model)
 
 
 def _headers_in(text: str) -> dict[str, str]:

@@ -4,10 +4,11 @@ from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from tracejudge.domain import clock
-from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, Periods
+from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, Periods, Project
 from tracejudge.domain.rules import WEEK
 from tracejudge.rules import deletion
 from tracejudge.store import projects
+from tracejudge.web.controls import as_input
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.formats import counted
 from tracejudge.web.pages import redirect, render
@@ -36,6 +37,7 @@ async def show_settings(request: Request, project: TheProject) -> Response:
         request,
         "settings/project.html",
         project=project,
+        shown=_shown(project),
         default_idle_seconds=DEFAULT_IDLE_SECONDS,
         defaults=Periods(),
     )
@@ -45,8 +47,9 @@ async def show_settings(request: Request, project: TheProject) -> Response:
 async def save_settings(
     request: Request, database: TheDatabase, project: TheProject, form: TheForm
 ) -> Response:
-    given = filled_in(General, form).model_dump()
-    changes = {name: value for name, value in given.items() if value != getattr(project, name)}
+    # A rename that nobody meant would send the application's next traces to a new project.
+    given, shown = filled_in(General, form), _shown(project)
+    changes = {name: value for name, value in given if form.get(name, "") != shown[name]}
     with at_field("name"):
         await database.write(projects.update, project.id, **changes)
     return redirect(request, f"/ui/projects/{project.id}/settings", "Settings saved")
@@ -67,3 +70,7 @@ async def delete_project(
     return redirect(
         request, f"/ui/datasets/{dataset}/experiments" if dataset else "/ui/projects", notice
     )
+
+
+def _shown(project: Project) -> dict[str, str]:
+    return {name: as_input(getattr(project, name)) for name in General.model_fields}
