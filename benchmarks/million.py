@@ -4,7 +4,7 @@
 
 Every run is a root with five answers, which is the most work for a table or a chart. The runs
 cover the 30 days before the project was made, in threads of one to five turns. An interrupted
-build carries on. After a change to the schema, delete the folder.
+build carries on. The default folder is named for the schema, so a change to that starts anew.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import random
 import sys
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from tracejudge.domain.rules import Policy, Rule
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.workspace import Workspace
 from tracejudge.settings import Settings
-from tracejudge.store import bulk, evaluators, ingest, projects, rules, schema
+from tracejudge.store import bulk, evaluators, ingest, migrations, projects, rules, schema
 
 RUNS = 1_000_000
 SPAN = 30 * clock.DAY
@@ -58,7 +59,10 @@ _FEEDBACK_COLUMNS = (
 
 def data_dir(runs: int = RUNS, folder: Path | None = None, database_url: str | None = None) -> Path:
     """For `serve --data-dir`, built if need be. Only one server at a time can open it."""
-    folder = folder or Path(tempfile.gettempdir()) / f"tracejudge-{runs}-runs"
+    versions = sorted(Path(migrations.__file__).parent.glob("versions/*.py"))
+    edition = zlib.crc32(b"".join(map(Path.read_bytes, versions)))
+    name = f"tracejudge-{runs}-runs-{'postgres' if database_url else f'{edition:08x}'}"
+    folder = folder or Path(tempfile.gettempdir()) / name
     asyncio.run(_build(Settings(data_dir=folder, database_url=database_url), runs))
     return folder
 
