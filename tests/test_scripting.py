@@ -1,7 +1,9 @@
 """The Python API."""
 
 import datetime
+import gc
 import itertools
+import json
 
 import pytest
 
@@ -127,3 +129,19 @@ def test_questions_may_be_bare_named_or_in_a_whole_request(jev, questions, names
 def test_bad_questions_are_named(jev, questions, words):
     with pytest.raises(tracejudge.UserError, match=words):
         tracejudge.judge_rows([], questions, compatible(jev))
+
+
+def test_a_name_given_twice_in_a_file_is_refused(jev, tmp_path):
+    (path := tmp_path / "questions.json").write_text(
+        f'{{"q": {json.dumps(NOUL)}, "q": {json.dumps(NOUL)}}}'
+    )
+    with pytest.raises(tracejudge.UserError, match="'q' is given 2 times"):
+        tracejudge.judge("Hi", path, compatible(jev))
+
+
+def test_a_bad_setting_is_one_error_and_no_warning(jev, monkeypatch, recwarn):
+    monkeypatch.setenv("TRACEJUDGE_REMOTE_CAPACITY", "0")
+    with pytest.raises(ValueError, match="remote_capacity"):
+        tracejudge.judge("Hi", NOUL, compatible(jev))
+    gc.collect()
+    assert not [warning for warning in recwarn if "never awaited" in str(warning.message)]

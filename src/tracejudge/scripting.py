@@ -11,7 +11,7 @@ import logging
 import math
 import os
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
@@ -87,6 +87,7 @@ def _ready(questions: Mapping[str, Any] | File, model: str | JudgeSpec) -> tuple
         text = read_text(questions)
         try:
             asked = wire.read_questions(jsontext.loads(text))
+            json.loads(text, strict=False, parse_int=str, object_pairs_hook=_refuse_repeats)
         except Invalid as error:
             raise Invalid(f"{os.fspath(questions)}: {error}") from None
     else:
@@ -95,6 +96,13 @@ def _ready(questions: Mapping[str, Any] | File, model: str | JudgeSpec) -> tuple
         )
     spec = JudgeSpec(model=model) if isinstance(model, str) else model
     return _workers.submit(_workers.prepared(spec, asked)).result(), asked
+
+
+def _refuse_repeats(pairs: list[tuple[str, Json]]) -> None:
+    """A parser keeps the last of two questions or options with one name, and says nothing."""
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise Invalid(f"'{name}' is given {count} times. Names must differ.")
 
 
 def _python_row(row: Mapping[str, Any] | str, position: int) -> Row | BadRow:
@@ -200,7 +208,12 @@ class _Workers:
             loop.run_forever()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(work, self._start()[1])
+        try:
+            _, loop = self._start()
+        except Exception:  # a bad setting: closing `work` spares the user a warning about it
+            work.close()
+            raise
+        return asyncio.run_coroutine_threadsafe(work, loop)
 
     async def prepared(self, spec: JudgeSpec, questions: Questions) -> Judge:
         judges, _ = self._start()

@@ -30,7 +30,7 @@ def read(tmp_path):
         f"\ufeffID;State\r\n007;{QUOTED}\r\n;\r\nb;我的包裹",
         f'"state"\t"id"\tnote\r{QUOTED}\t007\t\r我的包裹\tb\tx\r',
         f"Export, by state\n\n id , state ,\n007, {QUOTED},\n\nid,state,\n b , 我的包裹 ,\n",
-        f"sep=|\nid|state\n007|{QUOTED}\nb|我的包裹\n",
+        f"```csv\nsep=|\nid|state\n007|{QUOTED}\nb|我的包裹\n```\n",
         "\ufeff# Exported\n"
         + "\r\n\r\n".join(json.dumps({"Id": r.id, "STATE": r.state}) for r in EXPECTED),
         f"Tickets by city, state\nid,state\n007,{QUOTED}\nb,我的包裹\n",

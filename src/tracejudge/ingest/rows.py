@@ -134,7 +134,8 @@ def _csv_rows(
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if any(cells) and [_name(cell) for cell in cells] != columns:
+            is_header = [_name(cell) for cell in cells] == columns
+            if any(cells) and not is_header and cells != ["```"]:
                 position += 1
                 yield _csv_row(columns, cells, position, number)
             number = header_line + reader.line_num + 1
