@@ -68,6 +68,8 @@ def test_a_secret_reaches_its_endpoint_and_no_page(visitor):
         assert visitor.post("/ui/settings/secrets", **secret, hosts=f"a.example, {jev.host}").ok
 
         assert "It works." in visitor.post("/ui/settings/endpoint/test", **form).text
+    again = visitor.post("/ui/settings/secrets", **secret, hosts="b.example", is_new="")
+    assert "stored already" in again.json()["fields"]["name"]
     listing = visitor.page("/ui/settings/secrets")
     assert f"a.example, {jev.host}" in listing
     assert "sk-very-private" not in listing

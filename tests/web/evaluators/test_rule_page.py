@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from tests.loopback_jev import UNAUTHORIZED, rate_limited
+from tests.loopback_jev import GARBAGE, UNAUTHORIZED, rate_limited
 from tests.rig import NOUL, ago
 from tests.servers import eventually
 from tests.web.browser import MARKUP
 from tests.web.evaluators.forms import text_of
+from tracejudge.rules.lane import FAULTS_BEFORE_PAUSE
 
 
 class Pages:
@@ -121,6 +122,17 @@ def test_it_says_why_it_is_stopped_and_how_to_mend_that(pages_of, rig):
     assert "Set the key" in refused.wait_for("Stopped.")
     assert "Raise the limit" in spent.wait_for("The weekly limit was spent")
     assert re.search("Stopped .*Limit reached", spent.tab())
+
+
+def test_a_key_is_not_offered_as_the_cure_for_an_outage(pages_of, rig):
+    pages = pages_of()
+    rig.jev.outage = GARBAGE
+    rig.send(*(rig.new_run() for _ in range(2 * FAULTS_BEFORE_PAUSE)))
+
+    shown = pages.wait_for("Stopped.")
+
+    assert "Choose another judge" in shown
+    assert "Set the key" not in shown
 
 
 def test_versions_show_their_differences_and_a_change_of_model(pages_of, rig):

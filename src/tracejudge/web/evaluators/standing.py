@@ -70,6 +70,12 @@ class Standing:
         return self.rule.stopped_because or self.judge_problem
 
     @property
+    def may_need_a_key(self) -> bool:
+        """No key helps a judge that cannot be reached."""
+        is_unreachable = self.rule.hold and self.rule.hold.cause == "unavailable"
+        return bool(self.judge and self.judge.host and not is_unreachable)
+
+    @property
     def badge(self) -> Badge:
         if not self.rule.enabled:
             return Badge("Paused", "")

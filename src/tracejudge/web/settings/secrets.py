@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from tracejudge.access.secrets import Secret
 from tracejudge.domain.errors import Invalid
 from tracejudge.judges.keys import AZURE_KEY, USUAL_HOSTS, environment_secrets, operator_hosts
+from tracejudge.web.errors import FieldErrors
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.routing import ADMINS, EDITORS, TheForm, TheWorkspace, new_router
 
@@ -35,8 +36,10 @@ async def list_secrets(request: Request, workspace: TheWorkspace) -> Response:
 
 @router.post("/settings/secrets", dependencies=ADMINS)
 async def save_secret(request: Request, workspace: TheWorkspace, form: TheForm) -> Response:
-    hosts = form.get("hosts", "").replace(",", " ").split()
-    await workspace.save_secret(form.get("name", "").strip(), form.get("value", ""), hosts)
+    name, hosts = form.get("name", "").strip(), form.get("hosts", "").replace(",", " ").split()
+    if "is_new" in form and name in await workspace.secrets.all():
+        raise FieldErrors({"name": f"{name} is stored already. Use Replace in its row."})
+    await workspace.save_secret(name, form.get("value", ""), hosts)
     return redirect(request, PATH, "Secret saved")
 
 
