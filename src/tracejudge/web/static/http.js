@@ -9,22 +9,16 @@ export class Refusal extends Error {
 }
 
 /**
- * GET `url`, or POST `form` (an element, FormData or object) or `json` to it.
+ * GET `url`, or POST `form` (an element, FormData or object) to it.
  * Resolves to the Response, or throws a Refusal. A redirect is followed by the whole page.
  */
-export async function request(url, { form, json, signal } = {}) {
+export async function request(url, { form, signal } = {}) {
   const headers = {
     "X-Requested-With": "fetch",
     "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content,
   };
-  let body;
-  if (json !== undefined) {
-    headers["Content-Type"] = "application/json";
-    body = JSON.stringify(json);
-  } else if (form) {
-    body = new URLSearchParams(form instanceof HTMLFormElement ? new FormData(form) : form);
-  }
-  const method = body === undefined ? "GET" : "POST";
+  const body = form && new URLSearchParams(form instanceof HTMLFormElement ? new FormData(form) : form);
+  const method = form ? "POST" : "GET";
   const response = await fetch(url, { method, headers, body, signal }).catch((error) => {
     throw signal?.aborted ? error : new Refusal({ message: "The server cannot be reached." });
   });
