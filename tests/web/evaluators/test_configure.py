@@ -1,12 +1,13 @@
 """Configure Evaluator: what it saves, what it refuses, and what it shows on the way."""
 
 import json
+import re
 
 import pytest
 
 from tests.rig import NOUL, ONE_OF_EACH, ago
 from tests.web.browser import MARKUP, Visitor
-from tests.web.evaluators.forms import AWKWARD, Configure, text_of
+from tests.web.evaluators.forms import AWKWARD, Configure, controls_in, text_of
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.manifests import templates
 from tracejudge.rules.glances import EXAMPLES, RECENT_RUNS
@@ -264,6 +265,18 @@ def test_the_test_shows_answers_and_advice_and_stores_nothing(form, rig):
         assert expected in shown
     assert "Cost Not priced" in shown
     assert (rig.states, rig.feedback()) == ([MARKUP], [])
+
+
+def test_after_a_test_a_backfill_costs_what_was_measured(form, rig):
+    rig.send(*(rig.new_run("The same words") for _ in range(3)))
+    form.values |= {"judge.usd_per_million_tokens": "1000"}
+    form.values |= {"backfill": "on", "backfill_from": ago(days=1)}
+
+    tested = form.post("test").text
+    measured = controls_in(f'<form id="test">{tested}</form>', "test")
+
+    tokens = int(re.search(r"(\d+) tokens", tested)[1])
+    assert f"3 runs Cost About ${3 * tokens / 1000:.2f}" in form.read("backfill", measured)
 
 
 def test_a_reviewer_only_reads(server, rig):

@@ -75,7 +75,7 @@ async def count_matches(
 async def estimate_backfill(
     request: Request, database: TheDatabase, editor: TheEditor, form: TheFields
 ) -> Response:
-    """The time is known once a test has measured the judge: its results carry `speed`."""
+    """A test measures the judge: its results carry `speed`, until stale, and `cost_each`."""
     policy, since = policy_fields.read(form, editor.policy), policy_fields.backfill_from(form)
     count = judge = cost = seconds = None
     mistake = form.mistakes.get("backfill_from")
@@ -86,7 +86,9 @@ async def estimate_backfill(
             count = await database.read(editing.count_since, editor.home.place, policy, since)
         else:
             result = await preview.preview(editor.workspace, trial, ask_judge=False)
-            result.judged_per_second = _number(form["speed"])
+            if speed := _number(form["speed"]):
+                result.judged_per_second = speed
+                result.cost_each_usd = _number(form["cost_each"]) or result.cost_each_usd
             judge = (await editor.workspace.judges.get(trial.definition.judge)).info
             count, cost = result.backfill_count, result.backfill_cost_usd
             seconds = result.backfill_seconds
