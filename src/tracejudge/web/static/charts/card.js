@@ -75,7 +75,7 @@ function viewPicker({ title, views }, current, pick) {
 
 function legend({ noun }, view, buckets, plot) {
   const whole = buckets.edges.length - 1;
-  const sizeOf = ({ format, out_of: outOf, counts }) => (format === "count" ? "" : `of ${short((outOf ?? counts)[whole])}`);
+  const sizeOf = ({ format, out_of: outOf, counts }) => (format === "count" ? "" : `n=${short((outOf ?? counts)[whole])}`);
   const entry = (series) => {
     const title = [series.label, basisOf(series, whole, noun)].filter(Boolean).join(": ");
     const link = create(
