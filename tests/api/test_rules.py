@@ -76,6 +76,7 @@ def test_one_evaluator_serves_several_projects(rig):
         ({"questions": {"k" * 181: NOUL}}, ["180"]),
         ({"questions": {"q": NOUL | {"levels": ["a", "b"]}}}, ["questions.q", "`levels`"]),
         ({"questions": {"q": choice(2) | {"options": ["a", "a"]}}}, ["questions.q", "twice"]),
+        ({"secret_name": "sk-pasted-key"}, ["secret's name"]),
         ({"model": "locl"}, ["locl", "local"]),
         ({"filter": "eq(nmae, 'x')"}, ["nmae", "name"]),
         ({"variable_mapping": {"text": "referenceOutput"}}, ["dataset"]),

@@ -14,6 +14,7 @@ from tracejudge.store.database import Database
 from tracejudge.store.snapshot import Snapshot
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
+_HOST = re.compile(r"(https?://)?([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?(/\S*)?", re.IGNORECASE)
 _VALUE = re.compile(r"[ -~]{1,8000}")
 
 
@@ -43,8 +44,10 @@ class Secrets:
             raise Invalid("A secret's name is letters, digits and underscores: MY_API_KEY.")
         if not _VALUE.fullmatch(value := value.strip()):
             raise Invalid("A secret's value is one line of printable ASCII, and cannot be empty.")
-        if any("*" in host for host in hosts):
-            raise Invalid("Name each host in full. Wildcards are not supported.")
+        if not all(map(_HOST.fullmatch, hosts)):
+            raise Invalid(
+                "Give each host as a name, name:port or URL. Wildcards are not supported."
+            )
         sealed = self._vault.seal(value)
         await self._database.write(access.put_secret, name, sealed, jsontext.dumps(hosts))
 

@@ -29,6 +29,7 @@ class EvaluatorFields(BaseModel):
     secret_name: str | None = None
     model_headers: dict[str, str] | None = None
     timeout_seconds: float | None = None
+    usd_per_million_tokens: float | None = None
     max_retries: int | None = None
     """Accepted and unused: passing faults are retried for a day."""
 

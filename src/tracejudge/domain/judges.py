@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.questions import Choice, Questions, Score
@@ -40,6 +40,14 @@ class JudgeSpec(BaseModel):
     max_in_flight: int | None = Field(default=None, ge=1, le=1024)
     usd_per_million_tokens: float | None = Field(default=None, ge=0, le=1000)
     """The price of input, where it is not the provider's usual one."""
+
+    @field_validator("secret_name")
+    @classmethod
+    def _is_a_name(cls, text: str | None) -> str | None:
+        """A key that is pasted in place of its secret's name would be shown to every reader."""
+        if text and not text.isidentifier():
+            raise Invalid("Give the secret's name, such as MY_JUDGE_KEY, and not the key itself.")
+        return text
 
 
 @dataclass(frozen=True, slots=True)

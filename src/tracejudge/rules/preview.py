@@ -24,6 +24,7 @@ from tracejudge.store import logs, projects, rules, selection, subjects
 
 SAMPLE_SIZE = 5
 PATIENCE_SECONDS = 90
+_TOKENS_PER_CALL = 260  # what Jev bills on top of the text
 HEADROOM = 0.8
 """The share of a judge's measured speed that a suggested sampling rate uses."""
 
@@ -205,6 +206,6 @@ async def _judge_all(
 def _cost_each(judge: Judge, definition: Definition, samples: list[Sample]) -> float:
     if costs := [sample.verdict.cost_usd for sample in samples if sample.verdict]:
         return statistics.mean(costs)
-    asked = estimate_tokens(definition.model_dump_json(include={"questions"}))
+    asked = _TOKENS_PER_CALL + estimate_tokens(definition.model_dump_json(include={"questions"}))
     tokens = asked + statistics.mean(estimate_tokens(sample.state or "") for sample in samples)
     return tokens * judge.info.usd_per_million_tokens / 1e6

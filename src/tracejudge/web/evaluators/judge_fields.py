@@ -7,7 +7,6 @@ from tracejudge.domain.judges import JudgeSpec
 from tracejudge.manifests import headers
 from tracejudge.web.controls import as_input
 from tracejudge.web.evaluators.fields import Fields
-from tracejudge.web.settings.secrets import check_is_a_name
 
 SPELT_OUT = "*"
 """The choice that stands for a judge with settings. No judge can have it as a name."""
@@ -39,8 +38,6 @@ def read(form: Fields, stored: JudgeSpec, names: Collection[str]) -> JudgeSpec:
         if text := fields.line(name):
             with fields.checking(name):
                 given[name] = getattr(JudgeSpec.model_validate({name: text}), name)
-    with fields.checking("secret_name"):
-        check_is_a_name(given.get("secret_name"))
     if not given.keys() & {"model", "base_url", "provider"}:
         fields.refuse("model", "Give a model, a base URL, or both.")
     return headers.filled(JudgeSpec(**given), stored, {})

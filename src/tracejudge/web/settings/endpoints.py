@@ -25,7 +25,7 @@ from tracejudge.web.routing import (
     filled_in,
     new_router,
 )
-from tracejudge.web.settings.secrets import PROVIDERS_SECRETS, check_is_a_name
+from tracejudge.web.settings.secrets import PROVIDERS_SECRETS
 
 PATH = "/ui/settings/endpoints"
 
@@ -117,8 +117,6 @@ async def _draft_in(form: Form, workspace: Workspace) -> tuple[JudgeSpec, JudgeI
     if spec.base_url:
         with at_field("base_url"):
             check_url(spec.base_url)
-    with at_field("secret_name"):
-        check_is_a_name(spec.secret_name)
     headers = _headers_in(form.get("headers", ""))
     saved = (await workspace.endpoints.get()).get(form.get("name", "").strip())
     if saved and saved.headers and "keep_headers" in form:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from fastapi import Request, Response
 
 from tracejudge.access.secrets import Secret
-from tracejudge.domain.errors import Invalid
 from tracejudge.judges.keys import AZURE_KEY, USUAL_HOSTS, environment_secrets, operator_hosts
 from tracejudge.web.errors import FieldErrors
 from tracejudge.web.pages import redirect, render
@@ -47,12 +46,6 @@ async def save_secret(request: Request, workspace: TheWorkspace, form: TheForm) 
 async def delete_secret(request: Request, workspace: TheWorkspace, name: str) -> Response:
     await workspace.secrets.delete(name)
     return redirect(request, PATH, "Secret deleted")
-
-
-def check_is_a_name(text: str | None) -> None:
-    """A key that is pasted in place of its secret's name would be shown to every reader."""
-    if text and not text.isidentifier():
-        raise Invalid("Give the secret's name, such as MY_JUDGE_KEY, and not the key itself.")
 
 
 async def _is_in_environment(name: str) -> bool:
