@@ -1,6 +1,6 @@
 """The feedback keys that a project has, found in a few index seeks however many entries it has."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -40,19 +40,21 @@ def of_project(
 
 
 def has_scores(connection: Connection, pk: int, column: Column) -> bool:
-    return _has_entry(connection, pk, column, feedback.c.score.is_not(None))
+    score = feedback.c.score
+    return connection.scalar(_least(score, pk, column).where(score.is_not(None))) is not None
 
 
 def has_values(connection: Connection, pk: int, column: Column) -> bool:
     """An entry with no score is taken to have a value, since long ones are not indexed."""
-    is_short = feedback.c.value.is_not(None) & sa.text(HAS_SHORT_VALUE)
-    conditions = (feedback.c.score.is_(None), is_short)
-    return any(_has_entry(connection, pk, column, condition) for condition in conditions)
+    score, value = feedback.c.score, feedback.c.value
+    queries = (
+        _least(value, pk, column).where(value.is_not(None), sa.text(HAS_SHORT_VALUE)),
+        _least(score, pk, column).where(score.is_(None)).order_by(feedback.c.subject_start),
+    )
+    return any(connection.execute(query).first() for query in queries)
 
 
-def _has_entry(
-    connection: Connection, pk: int, column: Column, condition: sa.ColumnElement[bool]
-) -> bool:
+def _least(part: sa.ColumnElement[Any], pk: int, column: Column) -> sa.Select[Any]:
+    """For an EXISTS, PostgreSQL would read the whole table in the hope of an early match."""
     named = (feedback.c.key == column.key, feedback.c.kind == column.kind)
-    some = sa.exists().where(feedback.c.project_pk == pk, *named, condition)
-    return bool(connection.scalar(some.select()))
+    return sa.select(part).where(feedback.c.project_pk == pk, *named).order_by(part).limit(1)

@@ -115,7 +115,8 @@ class _Query:
     def by_time(self, limit: int, after: Cursor | None, backwards: bool) -> list[Place]:
         query, keys = self._matching, [self._run.c.start_time, self._run.c.pk]
         if sort := self._listing.sort:
-            query = query.where(~sa.exists().where(*self._is_ranked(sort)))
+            is_latest = feedback.c.pk == self._latest(sort.column)
+            query = query.where(~sa.exists().where(is_latest, *self._ranks(sort.column)))
         query = _past(query.add_columns(*keys), keys, after and after[:2], ascending=backwards)
         return self._read(query, limit)
 
@@ -124,11 +125,14 @@ class _Query:
     ) -> list[Place]:
         time, pk, score = feedback.c["subject_start", "pk", "score"]
         query = self._matching.add_columns(time, pk, score)
-        query = query.join_from(self._run, feedback, sa.and_(*self._is_ranked(sort)))
-        if not self._has_few():
-            # True already, but it lets the database start from the index of scores.
-            query = query.where(*self._is_about_run(feedback, sort.column))
-            query = query.where(feedback.c.project_pk == self._listing.project.pk)
+        latest = self._latest(sort.column)
+        if self._has_few():
+            is_latest = [pk == latest]
+        else:
+            # The same, but said so that both databases start from the index of scores.
+            in_project = feedback.c.project_pk == self._listing.project.pk
+            is_latest = [in_project, *self._is_about_run(feedback, sort.column), pk >= latest]
+        query = query.join_from(self._run, feedback, sa.and_(*is_latest, *self._ranks(sort.column)))
         beyond = after and (after.score, after.time, after.pk)
         query = _past(query, [score, time, pk], beyond, ascending=sort.ascending != backwards)
         return self._read(query, limit)
@@ -149,16 +153,16 @@ class _Query:
             about = [entry.c.run_id == run.id]
         return [*about, entry.c.key == column.key, entry.c.kind == column.kind, ~entry.c.superseded]
 
-    def _is_ranked(self, sort: Sort) -> list[Condition]:
-        """Whether a row of `feedback` is the one that gives the run its place."""
+    def _latest(self, column: Column) -> sa.ScalarSelect[int]:
+        """The pk of the entry that the run's cell shows."""
         entry = feedback.alias()
-        latest = sa.select(sa.func.max(entry.c.pk)).where(*self._is_about_run(entry, sort.column))
-        return [
-            feedback.c.pk == latest.correlate(self._run).scalar_subquery(),
-            feedback.c.score.is_not(None),
-            feedback.c.subject_start.is_not(None),
-            *self._score_bounds(sort.column),
-        ]
+        latest = sa.select(sa.func.max(entry.c.pk)).where(*self._is_about_run(entry, column))
+        return latest.correlate(self._run).scalar_subquery()
+
+    def _ranks(self, column: Column) -> list[Condition]:
+        """Whether a row of `feedback` gives its run a place among those with a score."""
+        is_placed = feedback.c.subject_start.is_not(None)
+        return [feedback.c.score.is_not(None), is_placed, *self._score_bounds(column)]
 
     def _score_bounds(self, column: Column) -> list[Condition]:
         """What the filter asks of the judge's score, so that the walk starts where matches do."""

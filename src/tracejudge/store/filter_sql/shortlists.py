@@ -97,8 +97,8 @@ class _Indexes:
     def values(self, column: Column, *where: Condition) -> set[Any]:
         return set(self.connection.scalars(sa.select(column).where(*where)).all()) - {None}
 
-    def _few(self, column: Column, *where: Condition) -> _Found:
-        query = sa.select(column).where(*where).limit(MAX_SHORTLIST + 1)
+    def _few(self, column: Column, *where: Condition, order: Sequence[Column] = ()) -> _Found:
+        query = sa.select(column).where(*where).order_by(*order).limit(MAX_SHORTLIST + 1)
         found = self.connection.scalars(query).all()
         return set(found) if len(found) <= MAX_SHORTLIST else None
 
@@ -113,7 +113,9 @@ class _Indexes:
         """Only pks, which the indexes hold, so that finding too many reads no row."""
         in_projects = feedback.c.project_pk.in_(self.project_pks)
         fits = entries.describes_feedback(feedback, clause)
-        return self._few(feedback.c.pk, in_projects, fits, _opens_an_index(clause))
+        # Without the indexes' order, PostgreSQL may read the table in the hope of early matches.
+        order = tuple(feedback.c["project_pk", "key", "kind"])
+        return self._few(feedback.c.pk, in_projects, fits, _opens_an_index(clause), order=order)
 
 
 def _opens_an_index(clause: Filter) -> Condition:
