@@ -70,7 +70,7 @@ async def download_run(database: TheDatabase, found: TheRun) -> Response:
 @router.get("/runs/{run_id}/attachment")
 async def download_attachment(database: TheDatabase, run_id: str, name: str) -> Response:
     """Whatever type the sender claimed, the browser saves it and never runs it."""
-    file = await database.read(runs.attachment, run_id, name)
+    file = await database.read(runs.attachment, run_id.lower(), name)
     suffix = "" if "." in name else mimetypes.guess_extension(file.content_type) or ""
     headers = downloads.saved_as(name + suffix)
     return Response(file.content, headers=headers, media_type="application/octet-stream")
