@@ -13,7 +13,15 @@ from typing import Any, TypeAlias, get_args
 import sqlalchemy as sa
 
 from tracejudge.domain.feedback import Kind
-from tracejudge.domain.filters import And, Compare, Filter, Or, clauses, entry_described
+from tracejudge.domain.filters import (
+    And,
+    Compare,
+    Filter,
+    Or,
+    clauses,
+    comparisons,
+    entry_described,
+)
 from tracejudge.domain.rules import Filters
 from tracejudge.store.filter_sql import entries, logic
 from tracejudge.store.filter_sql.dialects import Column, Condition
@@ -21,6 +29,8 @@ from tracejudge.store.filter_sql.runs import matches
 from tracejudge.store.schema import HAS_SHORT_VALUE, SHORT_VALUE, feedback, run_metadata, runs
 
 MAX_SHORTLIST = 5000
+MAX_DATED_THREADS = 25_000
+"""A chart's point opens threads by the time of their feedback, which may be far from the newest."""
 
 _Found: TypeAlias = set[Any] | None
 """A column's values in a few rows that include every match. None if there may be many."""
@@ -38,7 +48,7 @@ def of_runs(
     connection: sa.Connection, project_pks: Sequence[int], *trees: Filter | None
 ) -> Condition | None:
     """A few runs that include every match of the trees that `matches` takes, if there are few."""
-    indexes = _Indexes(connection, project_pks)
+    indexes = _Indexes(connection, project_pks, MAX_SHORTLIST)
     for tree, column in zip(trees, (runs.c.pk, runs.c.trace_id, runs.c.trace_id), strict=False):
         if (found := _shortlist(tree, partial(indexes.runs_for, column))) is not None:
             return column.in_(found)
@@ -47,8 +57,10 @@ def of_runs(
 
 def of_threads(connection: sa.Connection, project_pk: int, filters: Filters) -> set[str] | None:
     """The ids of a few threads that include every match, if there are few."""
-    indexes = _Indexes(connection, [project_pk])
-    found = _shortlist(filters.thread_tree, indexes.threads_for)
+    tree = filters.thread_tree
+    is_dated = tree and any(test.field == "feedback_time" for test in comparisons(tree))
+    indexes = _Indexes(connection, [project_pk], MAX_DATED_THREADS if is_dated else MAX_SHORTLIST)
+    found = _shortlist(tree, indexes.threads_for)
     if found is None and (few := of_runs(connection, [project_pk], *filters.run_trees)) is not None:
         return indexes.values(runs.c.thread_id, few)
     return found
@@ -75,6 +87,7 @@ def _union(clause: Or, look_up: Callable[[Filter], _Found]) -> _Found:
 class _Indexes:
     connection: sa.Connection
     project_pks: Sequence[int]
+    most: int
 
     def runs_for(self, column: Column, clause: Filter) -> _Found:
         if entry_described(clause) == "feedback":
@@ -98,9 +111,9 @@ class _Indexes:
         return set(self.connection.scalars(sa.select(column).where(*where)).all()) - {None}
 
     def _few(self, column: Column, *where: Condition, order: Sequence[Column] = ()) -> _Found:
-        query = sa.select(column).where(*where).order_by(*order).limit(MAX_SHORTLIST + 1)
+        query = sa.select(column).where(*where).order_by(*order).limit(self.most + 1)
         found = self.connection.scalars(query).all()
-        return set(found) if len(found) <= MAX_SHORTLIST else None
+        return set(found) if len(found) <= self.most else None
 
     def _in_named_thread(self, column: Column, clause: Filter) -> _Found:
         match clause:
