@@ -73,7 +73,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[TextIO]:
 def _read_rows(file: TextIO) -> Iterator[Row | BadRow]:
     lines = _lines(file)
     head = list(itertools.islice(lines, _HEADER_WITHIN))
-    headers = []
+    headers: list[tuple[int, list[str], str]] = []
     for skipped, line in enumerate(head):
         if not headers and _STARTS_JSON.match(line):
             if line.strip() == "{" or line.lstrip().startswith("["):
