@@ -48,9 +48,9 @@ async def main() -> None:
     sample = [by_length[int(step * len(by_length))] for step in steps]
 
     async with judging.start(arguments) as run:
+        timed = await run.ask("five", {id_: states[id_] for id_ in sample}, FIVE)
         question = Noul(instructions=RESOLVED, combine=arguments.combine)
         resolved = await run.ask(f"resolved/{arguments.combine}", states, {"resolved": question})
-        timed = await run.ask("five", {id_: states[id_] for id_ in sample}, FIVE)
 
     length = median(map(len, states.values()))
     print(f"{len(states)} conversations, of {length:,.0f} characters at the median")

@@ -1,6 +1,6 @@
 """A judge on states longer than its context, under each way of combining windows.
 
-    python -m benchmarks.judge_long_states [--judge NAME] [--states N] [--tokens N]
+    python -m benchmarks.judge_long_states [--judge NAME] [--emails N] [--mixtures N] [--tokens N]
 
 Each state is many training rows, joined. `email`: user messages, clean or with an address at the
 start, middle or end. `act`: two thirds of the messages have one act and a third another.
@@ -80,14 +80,15 @@ async def mixtures(
 
 async def main() -> None:
     parser = judging.parser(__doc__)
-    parser.add_argument("--states", type=int, default=3)
+    parser.add_argument("--emails", type=int, default=3, help="clean states to plant one in")
+    parser.add_argument("--mixtures", type=int, default=6)
     parser.add_argument("--tokens", type=int, default=1600)
     parser.add_argument("--combine", nargs="+", default=["any", "mean", "last"])
     arguments = parser.parse_args()
-    count, tokens, ways = arguments.states, arguments.tokens, arguments.combine
+    count, tokens, ways = arguments.mixtures, arguments.tokens, arguments.combine
     acts = [("question", "other"), ("request", "question"), ("other", "request")] * count
     async with judging.start(arguments) as run:
-        await emails(run, count, tokens, ways)
+        await emails(run, arguments.emails, tokens, ways)
         await mixtures(run, "user_act", acts[:count], tokens, ways)
         await mixtures(run, "sentiment", ([(0, 4), (4, 0), (3, 1)] * count)[:count], tokens, ways)
 

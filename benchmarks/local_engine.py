@@ -48,13 +48,13 @@ def cases(engine: T5, task: str, tokens: range, count: int) -> Iterator[Case]:
             yield form, prompt, form.order.index(right)
 
 
-def baseline(settings: LocalSettings) -> tuple[Logits, int]:
+def baseline(settings: LocalSettings, dtype: str) -> tuple[Logits, int]:
     """transformers' logits, and the multiply-adds that each token of a prompt takes."""
     import torch
     from transformers import T5ForConditionalGeneration
 
     torch.set_num_threads(settings.threads)
-    model = T5ForConditionalGeneration.from_pretrained(settings.model, dtype=torch.bfloat16).eval()
+    model = T5ForConditionalGeneration.from_pretrained(settings.model, dtype=dtype).eval()
 
     @torch.inference_mode()
     def logits(prompts: list[Prompt]) -> list[np.ndarray]:
@@ -77,7 +77,7 @@ def int8_limit(settings: LocalSettings) -> float:
     """Multiply-adds a second, in one transformer layer so wide that all else is negligible."""
     from ctranslate2 import specs
 
-    width, inner, shape = 4096, 8192, (32, 16)
+    width, inner, shape = 2048, 8192, (64, 16)
     encoder = specs.TransformerEncoderSpec(1, 32, rms_norm=True)
     layer, generator = encoder.layer[0], np.random.default_rng(0)
     sizes = {
@@ -100,13 +100,13 @@ def int8_limit(settings: LocalSettings) -> float:
         model = ctranslate2.Encoder(folder, inter_threads=settings.threads, intra_threads=1)
 
     def seconds() -> float:
-        started, batch = time.perf_counter(), np.zeros(shape, int).tolist()
+        started, batch = time.process_time(), np.zeros(shape, int).tolist()
         with ThreadPoolExecutor(settings.threads) as threads:
             list(threads.map(model.forward_batch, [batch] * settings.threads))
-        return time.perf_counter() - started
+        return (time.process_time() - started) / settings.threads  # other programs do not count
 
     products = sum(rows * columns for rows, columns in sizes.values()) * np.prod(shape)
-    return float(products * settings.threads / min(seconds() for _ in range(5)))
+    return float(products * settings.threads / min(seconds() for _ in range(3)))
 
 
 def timed(logits: Logits, chosen: list[Case]) -> tuple[float, np.ndarray]:
@@ -118,11 +118,11 @@ def timed(logits: Logits, chosen: list[Case]) -> tuple[float, np.ndarray]:
     return rate, np.array([row.argmax() for row in scores])
 
 
-def speed(settings: LocalSettings, short: int, long: int) -> None:
+def speed(settings: LocalSettings, short: int, long: int, dtype: str) -> None:
     engine = T5(settings)
-    theirs, per_token = baseline(settings)
+    theirs, per_token = baseline(settings, dtype)
     limit = int8_limit(settings) / per_token
-    print(f"int8 limit: {limit:,.0f} tokens/s on {settings.threads} threads")
+    print(f"int8 limit: {limit:,.0f} tokens/s on {settings.threads} threads", flush=True)
     tasks = ("pii", "user_act", "sentiment")
     loads = {
         "short": [case for task in tasks for case in cases(engine, task, range(128), short // 3)],
@@ -134,7 +134,7 @@ def speed(settings: LocalSettings, short: int, long: int) -> None:
         chosen.sort(key=lambda case: len(case[1]))  # spares the baseline most of its padding
         right = np.array([place for _, _, place in chosen])
         for logits in (engine.logits, theirs):
-            logits([Prompt([1], [1])])  # warms up
+            logits([engine.prompt("Ready?", ["yes"])])  # warms up
         our_rate, ours = timed(engine.logits, chosen)
         their_rate, others = timed(theirs, chosen)
         print(
@@ -171,12 +171,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", type=int, default=120, help="prompts under 128 tokens")
     parser.add_argument("--long", type=int, default=24, help="prompts of 400 to 512 tokens")
+    parser.add_argument("--dtype", default="bfloat16", help="float32 is faster on older CPUs")
     parser.add_argument("--only", choices=["speed", "memory"])
     arguments, settings = parser.parse_args(), LocalSettings()
     if arguments.only != "speed":
         asyncio.run(memory(settings))
     if arguments.only != "memory":
-        speed(settings, arguments.short, arguments.long)
+        speed(settings, arguments.short, arguments.long, arguments.dtype)
 
 
 if __name__ == "__main__":
