@@ -1,6 +1,6 @@
 """An evaluation: one evaluator version applied to one run or thread, and the feedback it leaves."""
 
-import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Literal, TypeAlias
@@ -68,30 +68,41 @@ def answer_fields(answer: Answer) -> tuple[float | None, str | None, JsonObject]
 
 
 def to_feedback(
-    rule: Rule, evaluation: Evaluation, run_id: str, key: str, answer: Answer, now: Micros
-) -> Feedback:
-    """Its id follows from what was judged, so an answer cannot be recorded twice."""
+    rule: Rule, evaluation: Evaluation, run_id: str, answers: Mapping[str, Answer], now: Micros
+) -> list[Feedback]:
+    """Each id follows from what was judged, so an answer cannot be recorded twice."""
     evaluator = rule.evaluator
-    identity = (
+    judged = (
         f"{rule.id}/{evaluator.id}/{evaluator.version}/{evaluation.project_pk}/"
-        f"{evaluation.revision}/{evaluation.subject}\0{key}"
+        f"{evaluation.revision}/{evaluation.subject}"
     )
-    score, value, metadata = answer_fields(answer)
-    metadata |= {
+    # One evaluation's ids begin alike, so storing them touches one page of their index.
+    start = _digest(judged, 4)
+    origin = {
         "rule_id": rule.id,
         "evaluator_id": evaluator.id,
         "evaluator_version": evaluator.version,
     }
-    return Feedback(
-        id=str(uuid.UUID(bytes=blake2b(identity.encode(), digest_size=16).digest(), version=4)),
-        key=key,
-        kind="judge",
-        score=score,
-        value=value,
-        source={"type": "auto_eval", "metadata": metadata},
-        run_id=run_id,
-        trace_id=evaluation.trace_id,
-        thread_id=evaluation.subject if evaluation.is_thread else None,
-        created_at=now,
-        modified_at=now,
-    )
+    entries = []
+    for key, answer in answers.items():
+        score, value, metadata = answer_fields(answer)
+        rest = _digest(f"{judged}\0{key}", 11)
+        entry = Feedback(
+            id=f"{start}-{rest[:4]}-8{rest[4:7]}-8{rest[7:10]}-{rest[10:]}",  # a UUID of version 8
+            key=key,
+            kind="judge",
+            score=score,
+            value=value,
+            source={"type": "auto_eval", "metadata": metadata | origin},
+            run_id=run_id,
+            trace_id=evaluation.trace_id,
+            thread_id=evaluation.subject if evaluation.is_thread else None,
+            created_at=now,
+            modified_at=now,
+        )
+        entries.append(entry)
+    return entries
+
+
+def _digest(text: str, size: int) -> str:
+    return blake2b(text.encode(), digest_size=size).hexdigest()

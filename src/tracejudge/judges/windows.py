@@ -43,6 +43,8 @@ class Reading:
 
     def merge(self, verdicts: Sequence[Verdict]) -> Verdict:
         """One verdict from those of the windows, in their order."""
+        if len(self.windows) == 1 and not self.notes:
+            return verdicts[0]
         return Verdict(
             {
                 name: self.combine([verdict.results[name] for verdict in verdicts])

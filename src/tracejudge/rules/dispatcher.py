@@ -31,8 +31,8 @@ class Dispatcher:
         self._holds_changed = False
         self._holder = Holder(database, schema.evaluations)
         self._tasks = asyncio.TaskGroup()
-        self._claimer = Loop(self._claim, every=0.25, gather=0.015)
-        self._recorder = Loop(self._record, every=60, gather=0.025)
+        self._claimer = Loop(self._claim, every=0.25, gather=0.025)
+        self._recorder = Loop(self._record, every=60, gather=0.06)
         database.listen("evaluations", self._claimer.wake)
         database.listen("judges", self._try_held_judges)
 

@@ -23,8 +23,8 @@ class Lane:
         self.hold: Hold | None = None
         self.has_answered = False
         self.slots = asyncio.Semaphore(judge.info.capacity)
-        # Half as many again as the judge takes, so that the next state is ready when a slot frees.
-        self._most_claimed = judge.info.capacity + (judge.info.capacity + 1) // 2
+        # Twice what the judge takes, so that the next state is ready when a slot frees.
+        self._most_claimed = 2 * judge.info.capacity
         self._window = self._most_claimed
         self._paused_until = 0.0
         self._pauses_in_a_row = 0

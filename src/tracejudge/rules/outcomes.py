@@ -46,12 +46,8 @@ class Claim:
         return Result(self.rule, self.evaluation, columns, self.runs)
 
     def judged(self, verdict: Verdict, duration: clock.Micros) -> Result:
-        now, run_id = clock.now(), self.runs[-1].id
-        answers = [
-            to_feedback(self.rule, self.evaluation, run_id, key, result, now)
-            for key, result in verdict.results.items()
-            if isinstance(result, Answer)
-        ]
+        given = {key: said for key, said in verdict.results.items() if isinstance(said, Answer)}
+        answers = to_feedback(self.rule, self.evaluation, self.runs[-1].id, given, clock.now())
         failures = [
             f"{key}: {result.reason}"
             for key, result in verdict.results.items()

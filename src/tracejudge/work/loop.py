@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 log = logging.getLogger(__name__)
 
 PAUSE_AFTER_ERROR = 1.0
+# A slow step means that the process is saturated. Resting in proportion leaves room for ingest.
+BUSY_SECONDS = 0.15
+LONGEST_REST = 0.4
 
 
 class Loop:
@@ -30,6 +34,7 @@ class Loop:
     async def run(self) -> None:
         while True:
             self._woken.clear()
+            began = time.monotonic()
             try:
                 if await self._step():
                     continue
@@ -37,7 +42,8 @@ class Loop:
                 log.exception("%s failed, and will be tried again", self._step.__qualname__)
                 await asyncio.sleep(PAUSE_AFTER_ERROR)
                 continue
-            await asyncio.sleep(self._gather)
+            took = time.monotonic() - began
+            await asyncio.sleep(min(max(self._gather, 2 * took - BUSY_SECONDS), LONGEST_REST))
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._every):
                     await self._woken.wait()
