@@ -16,7 +16,9 @@ EVALUATOR: dict[str, Any] = {
     "questions": {
         "shares_contact": {
             "type": "noul",
-            "instructions": "Does the text contain an email, phone number or street address?",
+            "instructions": "Does the text contain contact details?",
+            "yes": "It includes an email address, a phone number or a street address.",
+            "no": "It includes none of these.",
         },
         "topic": {
             "type": "choice",
