@@ -19,7 +19,6 @@ from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, evaluators, rules, selection
 
 
-
 @dataclass(frozen=True)
 class Report:
     dry_run: bool

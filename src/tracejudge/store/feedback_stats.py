@@ -23,10 +23,6 @@ def of_threads(connection: Connection, project_pk: int, ids: Collection[str]) ->
     return _grouped(connection, feedback.c.thread_id, ids, feedback.c.project_pk == project_pk)
 
 
-def of_projects(connection: Connection, pks: Collection[int]) -> dict[int, Stats]:
-    return _grouped(connection, feedback.c.project_pk, pks)
-
-
 def of_examples(connection: Connection, project_pk: int, ids: Collection[str]) -> dict[str, Stats]:
     """Over an experiment's answers to each example, its repetitions together."""
     answers = (runs.c.project_pk == project_pk, runs.c.is_root, feedback.c.run_id == runs.c.id)

@@ -1,4 +1,4 @@
-"""Any table with `schema.lease_columns` as a queue.
+"""Any table with `lease_columns` as a queue.
 
 A claim gives rows a token and moves `due_at` to the end of the lease. Only the holder of the token
 can settle a row, so a worker that stalled past its lease records nothing.
