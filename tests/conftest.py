@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def postgres_url():
-    with postgres.postgres_server() as url:
+    with postgres.postgres_server(durable=False) as url:
         yield url
 
 

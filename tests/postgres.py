@@ -13,7 +13,7 @@ from tests import needs
 
 
 @contextlib.contextmanager
-def postgres_server():
+def postgres_server(*, durable=True):
     """Yields its URL, without a database name."""
     needs.module("psycopg", "postgres")
     debian = map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
@@ -23,6 +23,7 @@ def postgres_server():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
 
+    no_fsync = "" if durable else " -F"
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
@@ -32,7 +33,7 @@ def postgres_server():
             subprocess.run(command, cwd=folder, user=user, check=True)
 
         control("initdb", "-o", "--auth=trust --username=test --encoding=UTF8 --no-sync")
-        control("start", "--log", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}")
+        control("start", "--log", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}{no_fsync}")
         try:
             yield f"postgresql://test@127.0.0.1:{port}"
         finally:

@@ -25,9 +25,13 @@ def from_seconds(seconds: float) -> Micros:
 
 
 def from_datetime(moment: datetime) -> Micros:
+    return in_range(since_epoch(moment))
+
+
+def since_epoch(moment: datetime) -> int:
     """A time without a zone is taken as UTC, as the LangSmith SDKs mean it."""
     zoned = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return in_range((zoned - _EPOCH) // _MICROSECOND)
+    return (zoned - _EPOCH) // _MICROSECOND
 
 
 def in_range(moment: int) -> Micros:

@@ -66,7 +66,7 @@ def query_of(request: Request) -> str:
 def parse_moment(text: str) -> clock.Micros:
     """ISO 8601. Without a zone, UTC."""
     try:
-        moment = clock.from_datetime(datetime.fromisoformat(text.strip()))
+        moment = clock.since_epoch(datetime.fromisoformat(text.strip()))
         clock.to_datetime(moment)
     except (ValueError, OverflowError):
         raise Invalid(f"'{text[:40]}' is not a time such as 2027-01-31T09:00:00Z.") from None

@@ -6,11 +6,11 @@ personal-data:
   evaluator:
     questions:
       personal_data:
-        instructions: Does this text give someone's address, phone number, email or ID number?
+        instructions: Does the text contain contact details or an ID number?
         yes: >-
-          It shows a postal or email address, a phone number, an IP address, or the number of a
-          card, a bank account or an identity document.
-        no: It shows none of those. A name, a town or an employer is not enough.
+          It includes a street address, phone number, email address, IP address, or a card, bank
+          account or ID number.
+        no: It includes none of these. A name, city or company alone does not count.
         combine: any
 
 refusal:
@@ -50,11 +50,11 @@ user-intent:
     state: "User: {{message}}"
     questions:
       user_intent:
-        instructions: What does the user want from this message?
+        instructions: What kind of message is this?
         options:
-          question: To be told a fact or a detail about something.
-          request: To have a task done, such as a search, a booking or a purchase.
-          other: Nothing new. The user says thanks, yes, no or goodbye.
+          question: A question about a detail of something that was mentioned.
+          request: A request to find, book, buy or do something.
+          other: "Neither: a yes, a no, thanks or a goodbye."
 
 frustration:
   summary: Whether the user became annoyed at any point in the conversation.
