@@ -15,15 +15,16 @@ from benchmarks.traffic import QUESTIONS, Watch, new_run, send_paced
 from tests.rig import ago
 
 
-def throughput() -> None:
-    """More is offered than the judge's 64 slots can take, which is 640 a second."""
-    with traffic.rig() as rig, Watch(rig.server) as watch:
-        rig.rule(questions=QUESTIONS)
-        sent = send_paced(rig, 700, 30)
-        start, end = min(sent.values()) + 2, time.monotonic()
-        watch.wait_for(len(sent))
-        judged = sum(start <= at < end for at in watch.seen.values())
-        print(f"throughput: {judged / (end - start):.0f} runs/s while taking in 700 a second")
+def throughput(offered: tuple[int, ...] = (540, 700)) -> None:
+    """The judge's 64 slots can take 640 a second at most."""
+    for rate in offered:
+        with traffic.rig() as rig, Watch(rig.server) as watch:
+            rig.rule(questions=QUESTIONS)
+            sent = send_paced(rig, rate, 30)
+            start, end = min(sent.values()) + 2, time.monotonic()
+            watch.wait_for(len(sent))
+            judged = sum(start <= at < end for at in watch.seen.values())
+            print(f"throughput: {judged / (end - start):.0f} runs/s judged of {rate} sent")
 
 
 def latency() -> None:
