@@ -19,6 +19,8 @@ class Settings(BaseSettings):
     """An admin key for the server to accept, and the key that client commands send."""
     url: str = "http://127.0.0.1:8484"
     """Where client commands find the server."""
+    public_url: str | None = None
+    """Where people reach the server, for the links in webhooks and alerts."""
     encryption_key: SecretStr | None = None
     """Encrypts stored secrets, in place of the key file in `data_dir`."""
     settle_seconds: float = Field(default=5.0, ge=0)

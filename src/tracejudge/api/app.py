@@ -6,16 +6,21 @@ from fastapi import FastAPI
 
 from tracejudge.api import (
     access,
+    alerts,
     datasets,
+    deliveries,
     errors,
     evaluations,
     examples,
     experiments,
     feedback,
     ingest,
+    learning,
     manifests,
     projects,
+    reports,
     retention,
+    review,
     rules,
     runs,
     systemone,
@@ -37,6 +42,8 @@ def create_app(workspace: Workspace) -> FastAPI:
     for routes in (ingest, feedback, rules, evaluations, runs, threads, projects, access):
         app.include_router(routes.router)
     for routes in (datasets, examples, experiments, retention):
+        app.include_router(routes.router)
+    for routes in (deliveries, alerts, review, learning, reports):
         app.include_router(routes.router)
     app.include_router(systemone.router(workspace.judges))
     app.include_router(manifests.router)

@@ -47,6 +47,7 @@ def run(settings: Settings, companion: Companion) -> None:
 
 
 async def _serve(settings: Settings, listener: socket.socket, companion: Companion) -> None:
+    settings = settings.model_copy(update={"url": _url(listener)})
     async with aclosing(Workspace(settings)) as workspace, engine.running(workspace):
         new_key = None
         if settings.api_key:
@@ -68,7 +69,7 @@ async def _serve(settings: Settings, listener: socket.socket, companion: Compani
         gc.freeze()
         gc.set_threshold(50_000)
         async with asyncio.TaskGroup() as tasks:
-            started = Started(workspace, _url(listener), new_key)
+            started = Started(workspace, settings.url, new_key)
             alongside = tasks.create_task(companion(started))
             await server.serve([listener])
             alongside.cancel()

@@ -10,6 +10,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.judges import JudgeSpec
+from tracejudge.domain.links import Links
 from tracejudge.judges.keys import environment_secrets, host_allowed, operator_hosts
 from tracejudge.judges.protocol import Judge, NotReady
 from tracejudge.judges.registry import Judges
@@ -32,6 +33,8 @@ class Workspace:
             else SQLiteDatabase(folder / "tracejudge.db")
         )
         self.settle_time = clock.from_seconds(settings.settle_seconds)
+        self.settings = settings
+        self.links = Links(settings.public_url or settings.url)
         self.vault = Vault(
             key.get_secret_value() if key else key_from_file(folder / "encryption.key")
         )

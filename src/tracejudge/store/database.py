@@ -20,7 +20,9 @@ from tracejudge.domain.errors import Overloaded, TooLarge
 P = ParamSpec("P")
 T = TypeVar("T")
 
-Topic: TypeAlias = Literal["changes", "evaluations", "timers", "keys", "judges"]
+Topic: TypeAlias = Literal[
+    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges", "fits"
+]
 Operation: TypeAlias = Callable[[Connection], Any]
 
 READERS = 6

@@ -9,12 +9,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web import (
+    alerts,
+    automations,
     browsing,
     charts,
     datasets,
+    deliveries,
     errors,
     evaluators,
+    learning,
     projects,
+    review,
     sdk_links,
     settings,
     sign_in,
@@ -29,6 +34,11 @@ _AREAS = (
     browsing,
     charts,
     evaluators,
+    learning,
+    automations,
+    alerts,
+    deliveries,
+    review,
 )
 
 

@@ -4,6 +4,7 @@ Rows that arrive in bulk refer to each other without foreign keys: feedback can 
 run and a child before its parent, and deletion removes them together by trace.
 """
 
+from tracejudge.store.schema import alerts, automations, deliveries, learning, review
 from tracejudge.store.schema.access import api_keys, endpoints, secrets, sign_ins
 from tracejudge.store.schema.charts import chart_counts, chart_marks, chart_splits
 from tracejudge.store.schema.columns import Int, Text, metadata
@@ -38,9 +39,11 @@ __all__ = [
     "SHORT_VALUE",
     "Int",
     "Text",
+    "alerts",
     "answering_models",
     "api_keys",
     "attachments",
+    "automations",
     "backfills",
     "changes",
     "chart_counts",
@@ -48,6 +51,7 @@ __all__ = [
     "chart_splits",
     "dataset_tags",
     "datasets",
+    "deliveries",
     "endpoints",
     "evaluations",
     "evaluator_versions",
@@ -56,9 +60,11 @@ __all__ = [
     "examples",
     "extended_traces",
     "feedback",
+    "learning",
     "metadata",
     "projects",
     "rejections",
+    "review",
     "rules",
     "run_metadata",
     "run_payloads",

@@ -1,0 +1,8 @@
+"""Review queues, and who gave a label."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

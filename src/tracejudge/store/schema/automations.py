@@ -1,0 +1,1 @@
+"""Rules that act rather than judge."""

@@ -1,0 +1,1 @@
+"""Destinations, and the messages that wait for them."""

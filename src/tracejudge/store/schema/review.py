@@ -1,0 +1,1 @@
+"""Review queues, and who gave a label."""
