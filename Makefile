@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Many tests wait on a server, so three at a time keep two cores busy.
+WORKERS ?= 3
 BIN := .venv/bin
 
 .PHONY: demo test lint
@@ -7,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/tracejudge demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from filelock import FileLock
+
 from tests import needs
 
 FOLDER = Path(__file__).parent / "js"
@@ -23,6 +25,7 @@ def run_node(script, env):
 
 @functools.cache
 def _install_packages():
-    if not (FOLDER / "node_modules").exists():
-        install = [needs.program("npm"), "install", "--no-package-lock", "--no-audit", "--no-fund"]
-        subprocess.run(install, cwd=FOLDER, check=True, capture_output=True)
+    install = [needs.program("npm"), "install", "--no-package-lock", "--no-audit", "--no-fund"]
+    with FileLock(FOLDER / "install.lock"):
+        if not (FOLDER / "node_modules").exists():
+            subprocess.run(install, cwd=FOLDER, check=True, capture_output=True)

@@ -40,10 +40,10 @@ def postgres_server(*, durable=True):
             control("stop", "--mode", "immediate")
 
 
-def new_database(server_url):
+def new_database(server_url, template="template1"):
     import psycopg
 
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(f"{server_url}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     return f"{server_url}/{name}"
