@@ -2,11 +2,9 @@ import uuid
 
 import pytest
 
-from tests.rules.conftest import postgres_backed_server, rig  # noqa: F401
-
 
 @pytest.fixture
-def client(rig):  # noqa: F811
+def client(rig):
     opened = rig.server.client()
     yield opened
     opened.flush()
