@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias
 
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.questions import Choice, Noul, Question
 
 DECIMALS = 4  # the most that LangSmith accepts in a score
+
+Answerer: TypeAlias = Literal["judge", "correction", "student", "second_judge"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,20 @@ class Answer:
     """Whatever a reader must know of how the state was read, such as in how many windows."""
     reported: Mapping[str, Json] = field(default_factory=dict)
     """An endpoint's own `choice`, `score` and `confidence`, which it worked out before rounding."""
+    by: Answerer = "judge"
+    original: "Answer | None" = None
+    """What the evaluator's own judge said, if a correction or a second judge has replaced that."""
+    learning: Mapping[str, Json] = field(default_factory=dict)
+    """What a student, a correction or escalation had to do with it."""
+
+    @classmethod
+    def from_wire(cls, question: Question, wire: JsonObject, model: str) -> Self:
+        """Reads what `to_wire` wrote for this question."""
+        if isinstance(question, Noul):
+            return cls(question, (wire["noul"], 1 - wire["noul"]), model)
+        chances = tuple(wire["probabilities"][outcome] for outcome in question.outcomes)
+        reported = {name: wire[name] for name in ("choice", "score", "confidence") if name in wire}
+        return cls(question, chances, model, reported=reported)
 
     def to_wire(self) -> JsonObject:
         """The answer in System One's format."""

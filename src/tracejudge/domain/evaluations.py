@@ -1,7 +1,7 @@
 """An evaluation: one evaluator version applied to one run or thread, and the feedback it leaves."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Literal, TypeAlias
 
@@ -9,14 +9,15 @@ from tracejudge.domain.answers import Answer
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.questions import Question
 from tracejudge.domain.rules import Rule
 
 Status: TypeAlias = Literal["queued", "done", "partial", "skipped", "failed"]
 """`partial`: some questions were answered, and the others have a reason."""
 UNANSWERED = ("skipped", "failed")
 CAUSES = (
-    "crash", "internal", "missing_value", "refused", "spend_limit", "unanswered", "unavailable",
-    "unfit_state",
+    "crash", "internal", "missing_value", "refused", "second_judge", "spend_limit", "unanswered",
+    "unavailable", "unfit_state",
 )  # fmt: skip
 """Why an evaluation can end without all of its answers."""
 
@@ -61,10 +62,31 @@ class Evaluation:
 def answer_fields(answer: Answer) -> tuple[float | None, str | None, JsonObject]:
     """An answer's feedback score, its feedback value, and what goes in the source's metadata."""
     wire = answer.to_wire()
-    metadata: JsonObject = {"typesafe": wire, "model": answer.model}
+    metadata: JsonObject = {"typesafe": wire, "model": answer.model, "answered_by": answer.by}
     if answer.notes:
         metadata["notes"] = answer.notes
+    if answer.original:
+        metadata["original"] = answer_fields(answer.original)[2]
+    if answer.learning:
+        metadata["learning"] = answer.learning
     return wire.get("noul", wire.get("score")), wire.get("choice"), metadata
+
+
+def answer_in(question: Question, metadata: JsonObject) -> Answer:
+    """Reads the metadata that `answer_fields` made, with the question that was asked then."""
+    original = metadata.get("original")
+    return replace(
+        Answer.from_wire(question, metadata["typesafe"], metadata["model"]),
+        notes=metadata.get("notes", {}),
+        by=metadata.get("answered_by", "judge"),
+        original=answer_in(question, original) if original else None,
+        learning=metadata.get("learning", {}),
+    )
+
+
+def original_of(metadata: JsonObject) -> JsonObject | None:
+    """The metadata of the judge's own answer. None if the student answered without asking it."""
+    return metadata.get("original") if metadata.get("answered_by", "judge") != "judge" else metadata
 
 
 def to_feedback(

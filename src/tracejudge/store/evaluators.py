@@ -47,7 +47,7 @@ def create(
     id = str(uuid.uuid4())
     row = {"id": id, "name": check_name(name), "version": 1, "created_at": clock.now()}
     pk = connection.execute(evaluators.insert().values(row).returning(evaluators.c.pk)).scalar_one()
-    _insert_version(connection, pk, 1, definition, sealed_headers)
+    _insert_version(connection, pk, 1, definition.following(None), sealed_headers)
     return get(connection, id)
 
 
@@ -79,7 +79,7 @@ def _insert_version(
     insert = versions.insert().values(
         evaluator_pk=pk,
         version=version,
-        definition=definition.model_dump_json(exclude={"judge": {"headers"}}),
+        definition=definition.with_headers({}).model_dump_json(),
         sealed_headers=headers,
         created_at=clock.now(),
     )
