@@ -1,0 +1,1 @@
+"""Measures judges against labels, corrects them, and teaches students. Nothing here is stored."""
