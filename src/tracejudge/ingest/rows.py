@@ -5,9 +5,9 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TextIO
 
 from tracejudge.domain.errors import Invalid, TooLarge
@@ -30,6 +30,17 @@ class Row:
     """As the file gives it, or the row's number from 1 if it gives none."""
     state: Content
     label: Json = None
+    others: JsonObject = field(default_factory=dict, compare=False)
+    """Its other fields, under their names in lower case."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A row as its file has it, with the names in lower case and a CSV's empty cells left out."""
+
+    position: int
+    line: int
+    fields: JsonObject
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +64,11 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def _opened_rows(path: str | os.PathLike[str]) -> Iterator[Row | BadRow]:
     with _opened(path) as file:
-        yield from _read_rows(file)
+        for record in records_in(file, blank="state"):
+            if isinstance(record, BadRow):
+                yield record
+            else:
+                yield row_from(record.fields, record.position, f"Line {record.line}")
 
 
 @contextmanager
@@ -70,7 +85,13 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[TextIO]:
         ) from None
 
 
-def _read_rows(file: TextIO) -> Iterator[Row | BadRow]:
+def records_in(
+    file: TextIO, needs: Sequence[str] = ("state",), blank: str | None = None
+) -> Iterator[Record | BadRow]:
+    """The rows of an open file. A CSV's header is the line that has any of the columns `needs`.
+
+    An empty cell in the column `blank` is kept, as an empty text.
+    """
     lines = _lines(file)
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     headers: list[tuple[int, list[str], str]] = []
@@ -82,15 +103,16 @@ def _read_rows(file: TextIO) -> Iterator[Row | BadRow]:
             above = [text if "}" in text else "" for text in head[:skipped]]
             return _json_rows(itertools.chain(above, head[skipped:], lines))
         for separator in _SEPARATORS:
-            if "state" in (columns := _columns(line, separator)):
+            if not set(needs).isdisjoint(columns := _columns(line, separator)):
                 headers.append((skipped + 1, columns, separator))
     if headers:
         # A title such as "Tickets by city, state" can pass for a header, but has no `id`.
-        header = max(headers, key=lambda found: "id" in found[1])
-        return _csv_rows(itertools.chain(head, lines), *header)
+        header = max(headers, key=lambda found: len({"id", "label", *needs} & {*found[1]}))
+        return _csv_rows(itertools.chain(head, lines), *header, {blank: ""} if blank else {})
     if any(line.strip() for line in head):
+        wanted = " or ".join(f"`{name}`" for name in needs)
         raise Invalid(
-            "Found neither JSON Lines nor a CSV header with a `state` column. The file begins "
+            f"Found neither JSON Lines nor a CSV header with a {wanted} column. The file begins "
             f"{values.shown(''.join(head)[:100])}."
         )
     return iter(())
@@ -103,7 +125,7 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _json_rows(lines: Iterable[str]) -> Iterator[Row | BadRow]:
+def _json_rows(lines: Iterable[str]) -> Iterator[Record | BadRow]:
     filled = ((number, line) for number, line in enumerate(lines, 1) if not _NO_ROW.match(line))
     for position, (number, line) in enumerate(filled, 1):
         try:
@@ -112,7 +134,7 @@ def _json_rows(lines: Iterable[str]) -> Iterator[Row | BadRow]:
             yield BadRow(position, f"Line {number}: {error}")
             continue
         if isinstance(fields, dict):
-            yield row_from(fields, position, f"Line {number}")
+            yield Record(position, number, {_name(key): value for key, value in fields.items()})
         else:
             yield BadRow(position, f"Line {number} is not a JSON object.")
 
@@ -123,8 +145,8 @@ def _columns(line: str, separator: str) -> list[str]:
 
 
 def _csv_rows(
-    lines: Iterable[str], header_line: int, columns: list[str], separator: str
-) -> Iterator[Row | BadRow]:
+    lines: Iterable[str], header_line: int, columns: list[str], separator: str, blanks: JsonObject
+) -> Iterator[Record | BadRow]:
     if twice := [name for name in ("id", "state", "label") if columns.count(name) > 1]:
         raise Invalid(f"The header has more than one `{twice[0]}` column.")
     csv.field_size_limit(LONGEST_ROW)
@@ -137,33 +159,63 @@ def _csv_rows(
             is_header = [_name(cell) for cell in cells] == columns
             if any(cells) and not is_header and cells != ["```"]:
                 position += 1
-                yield _csv_row(columns, cells, position, number)
+                yield _csv_row(columns, cells, position, number, blanks)
             number = header_line + reader.line_num + 1
     except csv.Error as error:
         # Past a stray quote there is no telling where the next row starts.
         raise Invalid(f"The row at line {number} has a stray or unclosed quote: {error}.") from None
 
 
-def _csv_row(columns: list[str], cells: list[str], position: int, number: int) -> Row | BadRow:
-    fields: JsonObject = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
-    row = row_from({"state": "", **fields}, position, f"Line {number}")
+def _csv_row(
+    columns: list[str], cells: list[str], position: int, number: int, blanks: JsonObject
+) -> Record | BadRow:
+    fields = blanks | {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
     if any(cells[len(columns) :]):
         return BadRow(
-            row.id,
+            fields.get("id", position),
             f"Line {number} has {len(cells)} cells under {len(columns)} columns. Put quotes "
             "around a state that holds the separator.",
         )
-    return row
+    return Record(position, number, fields)
 
 
 def row_from(fields: JsonObject, position: int, place: str) -> Row | BadRow:
     fields = {_name(key): value for key, value in fields.items()}
-    row_id = position if fields.get("id") is None else fields["id"]
-    if (state := fields.get("state")) is None:
+    given_id, state, label = (fields.pop(name, None) for name in ("id", "state", "label"))
+    row_id = position if given_id is None else given_id
+    if state is None:
         return BadRow(row_id, f"{place} has no `state`.")
     if isinstance(state, int | float):
         state = json.dumps(state)
-    return Row(row_id, state, fields.get("label"))
+    return Row(row_id, state, label, fields)
+
+
+def labels_in(fields: JsonObject, questions: Collection[str]) -> JsonObject:
+    """A row's labels as they were typed, by question. A gap is no label.
+
+    They are in a field named for the question, in `label.NAME`, or in an object under `label` or
+    `labels`. With one question, `label` alone will do.
+    """
+    names = {_name(question): question for question in questions}
+    given = {
+        f"label.{name}": fields.get(name) for name in names.keys() - {"id", "state", "label"}
+    } | {name: value for name, value in fields.items() if name.startswith("label.") and value != ""}
+    for value in (fields.get("labels"), fields.get("label")):
+        if isinstance(value, dict):
+            given |= {f"label.{_name(name)}": item for name, item in value.items()}
+        elif value not in (None, "") and len(names) == 1:
+            given[f"label.{next(iter(names))}"] = value
+        elif value not in (None, "") and not _filled(given, names):
+            raise Invalid(
+                "There are several questions, so a label must say which it answers: give a "
+                f"column or field for each, such as `{next(iter(questions))}`."
+            )
+    return _filled(given, names)
+
+
+def _filled(given: JsonObject, names: dict[str, str]) -> JsonObject:
+    found = {question: given.get(f"label.{name}") for name, question in names.items()}
+    return {question: value for question, value in found.items() if value not in (None, "")}
 
 
 def _name(key: str) -> str:
