@@ -12,7 +12,7 @@ from tracejudge.domain.rules import Rule
 from tracejudge.domain.runs import Run
 from tracejudge.judges import protocol
 from tracejudge.store.leases import Priority
-from tracejudge.store.results import Result
+from tracejudge.store.results import Result, Spend
 
 RETRY_FOR = clock.DAY
 LONGEST_BACKOFF_SECONDS = 900
@@ -63,6 +63,7 @@ class Claim:
             cost_usd=verdict.cost_usd,
         )
         result.answers = answers
+        result.spend = Spend(1, verdict.input_tokens, verdict.cost_usd)
         return result
 
     def not_judged(self, error: protocol.JudgeError, *, others_succeed: bool = False) -> Result:

@@ -24,6 +24,10 @@ class Priority(IntEnum):
     BACKFILL = 1
     SUSPECT = 2
     """Held by a worker that died. Claimed one at a time, so that the culprit is found."""
+    ESCALATED = 3
+    """An evaluation that waits for its second judge, with nothing recorded yet."""
+    ESCALATED_LATE = 4
+    """The second judge could not answer at once, so the first one's answers stand in."""
 
 
 class Lease(NamedTuple):

@@ -1,9 +1,9 @@
 """Recording how evaluations ended, with their feedback, in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -20,6 +20,12 @@ from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, feedback, runs, weekly_spend
 
 
+class Spend(NamedTuple):
+    evaluations: int
+    input_tokens: int
+    cost_usd: float
+
+
 @dataclass(slots=True)
 class Result:
     rule: Rule
@@ -29,6 +35,7 @@ class Result:
     runs: Sequence[Run] = ()
     """What was judged: the run, or a thread's turns. The feedback sits on the last."""
     answers: list[Feedback] = field(default_factory=list)
+    spend: Spend | None = None
 
 
 def record(connection: Connection, results: Sequence[Result]) -> None:
@@ -43,7 +50,7 @@ def record(connection: Connection, results: Sequence[Result]) -> None:
     leases.settle(connection, evaluations, {r.evaluation.pk: r.columns or {} for r in kept})
     if removed := {lease.pk for lease in held} - {result.evaluation.pk for result in kept}:
         connection.execute(evaluations.delete().where(evaluations.c.pk.in_(removed)))
-    _add_spend(connection, kept)
+    add_spend(connection, _spend_of(kept))
     if answered := [result for result in kept if result.answers]:
         _add_answers(connection, answered)
 
@@ -152,24 +159,27 @@ def _supersede(connection: Connection, judged: list[Evaluation]) -> None:
         )
 
 
-def _add_spend(connection: Connection, results: list[Result]) -> None:
+def _spend_of(results: list[Result]) -> dict[int, Spend]:
     by_rule = defaultdict(list)
     for result in results:
-        if result.columns and "cost_usd" in result.columns:
-            by_rule[result.rule.pk].append(result.columns)
+        if result.spend:
+            by_rule[result.rule.pk].append(result.spend)
+    return {pk: Spend(*map(sum, zip(*spent, strict=True))) for pk, spent in by_rule.items()}
+
+
+def add_spend(connection: Connection, by_rule: Mapping[int, tuple[int, int, float]]) -> None:
+    """Count a `Spend` towards each rule's week."""
     if not by_rule:
         return
     week = week_start(clock.now())
     insert = bulk.upsert(connection, weekly_spend)
-    totals = ("evaluations", "input_tokens", "cost_usd")
     connection.execute(
         insert.on_conflict_do_update(
             index_elements=["rule_pk", "week_start"],
-            set_={name: weekly_spend.c[name] + insert.excluded[name] for name in totals},
+            set_={name: weekly_spend.c[name] + insert.excluded[name] for name in Spend._fields},
         ),
         [
-            {"rule_pk": rule_pk, "week_start": week, "evaluations": len(judged)}
-            | {name: sum(columns[name] for columns in judged) for name in totals[1:]}
-            for rule_pk, judged in sorted(by_rule.items())
+            {"rule_pk": rule_pk, "week_start": week} | Spend(*spend)._asdict()
+            for rule_pk, spend in sorted(by_rule.items())
         ],
     )

@@ -1,0 +1,132 @@
+"""Fitted corrections and students, and the timers that have them fitted."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tracejudge.domain import clock
+from tracejudge.domain.errors import NotFound
+from tracejudge.store import bulk, timers
+from tracejudge.store.database import announce
+from tracejudge.store.schema import evaluators
+from tracejudge.store.schema import timers as timer_table
+from tracejudge.store.schema.learning import fits
+
+STUDENT = ""
+"""In place of a question's key."""
+
+# Setting a timer takes its lease away. So a wish has a timer of its own, whose job sets the fit's
+# timer once that is free: no wish is lost, and no two processes fit one evaluator at once.
+WISH_TIMER = "fit wanted"
+FIT_TIMER = "fit"
+
+
+class Fit(NamedTuple):
+    id: str
+    key: str
+    findings: str
+    """JSON."""
+    problem: str | None
+    created_at: clock.Micros
+    duration: clock.Micros
+
+
+_FITS = sa.select(*fits.c[Fit._fields])
+
+
+def note_labels(connection: Connection, keys: Iterable[str]) -> None:
+    """Labels under these keys have been added, changed or deleted."""
+    timers.set_for(connection, WISH_TIMER, {f"labels:{key}": clock.now() for key in keys})
+
+
+def request(connection: Connection, evaluator_pk: int, *, at_once: bool = False) -> None:
+    """Fit whatever is out of date. Unless `at_once`, after a rest that gathers more news."""
+    wish = f"{'now' if at_once else 'soon'}:{evaluator_pk}"
+    timers.set_for(connection, WISH_TIMER, {wish: clock.now()})
+
+
+def schedule(connection: Connection, due: Mapping[int, clock.Micros]) -> set[int]:
+    """Never postpones a fit. Returns the evaluators that are being fitted, to ask again later."""
+    busy = set()
+    for pk, at in sorted(due.items()):
+        row = {"kind": FIT_TIMER, "key": str(pk), "due_at": at}
+        earlier = sa.case((timer_table.c.due_at < at, timer_table.c.due_at), else_=at)
+        upsert = bulk.upsert(connection, timer_table).values(row)
+        unless_held = upsert.on_conflict_do_update(
+            index_elements=["kind", "key"],
+            set_={"due_at": earlier},
+            where=timer_table.c.token.is_(None),
+        )
+        if not connection.execute(unless_held.returning(timer_table.c.pk)).all():
+            busy.add(pk)
+    announce(connection, "timers")
+    return busy
+
+
+def is_coming(connection: Connection, evaluator_pk: int, keys: Iterable[str]) -> bool:
+    """Whether a fit is under way or waiting its turn."""
+    wishes = [f"now:{evaluator_pk}", f"soon:{evaluator_pk}", *(f"labels:{key}" for key in keys)]
+    kind, key = timer_table.c.kind, timer_table.c.key
+    is_set = (kind == FIT_TIMER) & (key == str(evaluator_pk)) | (kind == WISH_TIMER) & key.in_(
+        wishes
+    )
+    return bool(connection.scalar(sa.select(sa.exists().where(is_set))))
+
+
+def save(
+    connection: Connection,
+    evaluator_pk: int,
+    fit: Fit,
+    arrays: bytes | None = None,
+    held_out: str | None = None,
+) -> bool:
+    """It replaces the earlier fits that no version has used. False if the evaluator is gone."""
+    owner = sa.select(evaluators.c.pk).where(evaluators.c.pk == evaluator_pk)
+    if not connection.scalar(owner.with_for_update(read=True)):
+        return False
+    outdated = fits.delete().where(
+        fits.c.evaluator_pk == evaluator_pk, fits.c.key == fit.key, ~fits.c.is_kept
+    )
+    connection.execute(outdated.where(fits.c.problem.is_not(None)) if fit.problem else outdated)
+    rest = {"evaluator_pk": evaluator_pk, "is_kept": False, "arrays": arrays, "held_out": held_out}
+    connection.execute(fits.insert().values(fit._asdict() | rest))
+    announce(connection, "fits")
+    return True
+
+
+def keep(connection: Connection, ids: Collection[str]) -> bool:
+    """Returns whether they are all still there."""
+    kept = connection.execute(fits.update().where(fits.c.id.in_(ids)).values(is_kept=True))
+    return kept.rowcount == len(set(ids))
+
+
+def of_evaluator(connection: Connection, evaluator_pk: int) -> list[Fit]:
+    """Newest first."""
+    query = _FITS.where(fits.c.evaluator_pk == evaluator_pk).order_by(fits.c.pk.desc())
+    return [Fit(*row) for row in connection.execute(query)]
+
+
+def student_of(connection: Connection, evaluator_pk: int) -> Fit | None:
+    query = _FITS.where(
+        fits.c.evaluator_pk == evaluator_pk, fits.c.key == STUDENT, fits.c.problem.is_(None)
+    )
+    row = connection.execute(query).first()
+    return Fit(*row) if row else None
+
+
+def get(connection: Connection, id: str) -> Fit:
+    if row := connection.execute(_FITS.where(fits.c.id == id)).first():
+        return Fit(*row)
+    raise NotFound(f"There is no fit with the id {id}.")
+
+
+def arrays(connection: Connection, id: str) -> bytes:
+    if found := connection.scalar(sa.select(fits.c.arrays).where(fits.c.id == id)):
+        return bytes(found)
+    raise NotFound(f"There is no fit with the id {id}.")
+
+
+def held_out(connection: Connection, id: str) -> str | None:
+    return connection.scalar(sa.select(fits.c.held_out).where(fits.c.id == id))
