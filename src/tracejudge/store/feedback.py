@@ -21,7 +21,7 @@ _is_early = feedback.c.subject_start.is_(None)
 
 
 def save(connection: Connection, entries: Sequence[Feedback]) -> None:
-    """Sending an id again replaces the entry, unless the stored one is newer or an evaluator's."""
+    """Sending an id again replaces the entry, unless that is newer, an answer or a label."""
     for chunk in bulk.chunks({entry.id: entry for entry in entries}.values()):
         rows = [
             _content(entry)
@@ -37,6 +37,7 @@ def save(connection: Connection, entries: Sequence[Feedback]) -> None:
                 index_elements=["id"],
                 set_={name: insert.excluded[name] for name in rows[0] if name != "id"},
                 where=feedback.c.evaluation_pk.is_(None)
+                & (feedback.c.kind != "label")
                 & (feedback.c.modified_at <= insert.excluded.modified_at),
             ),
             rows,

@@ -18,8 +18,11 @@ _OF_VERSION = {
 
 
 def describes_feedback(row: sa.FromClause, clause: Filter) -> Condition:
-    names_version = any(test.field == "feedback_version" for test in comparisons(clause))
-    counts = stands_for_its_version(row) if names_version else sa.not_(row.c.superseded)
+    """A label restates an answer, so it matches only where a kind is asked for."""
+    fields = {test.field for test in comparisons(clause)}
+    counts = stands_for_its_version(row) if "feedback_version" in fields else ~row.c.superseded
+    if "feedback_kind" not in fields:
+        counts &= row.c.kind != "label"
     return sa.and_(counts, logic.combine(clause, partial(_feedback_test, row)))
 
 

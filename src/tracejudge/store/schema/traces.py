@@ -155,6 +155,9 @@ feedback = numbered_table(
     required("superseded", sa.Boolean),
     required("created_at", Int),
     required("modified_at", Int),
+    # Set on labels, which also have a `revision` if they are about a thread.
+    sa.Column("author_id", Text),
+    sa.Column("origin", Text),
     sa.Index("feedback_by_run", "run_id", "key"),
     sa.Index("feedback_by_key", "project_pk", "key", "subject_start"),
     sa.Index(
