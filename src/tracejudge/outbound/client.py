@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import aiohttp
 
 REPLY_LIMIT = 16 * 2**20
+SKIMMED = 4096
 
 
 class CallFailed(Exception):
@@ -55,10 +56,20 @@ class Client:
         self._session: aiohttp.ClientSession | None = None
 
     async def post(
-        self, url: str, body: bytes, *, headers: Mapping[str, str], seconds: float
+        self,
+        url: str,
+        body: bytes,
+        *,
+        headers: Mapping[str, str],
+        seconds: float,
+        skim: bool = False,
     ) -> Reply:
-        """Make one attempt, of at most `seconds` in all. Any status is a reply."""
+        """Make one attempt, of at most `seconds` in all. Any status is a reply.
+
+        With `skim`, only the start of an error's body is read, and none of a success's.
+        """
         import aiohttp
+        from yarl import URL
 
         if self._session is None:
             self._session = aiohttp.ClientSession(
@@ -68,14 +79,15 @@ class Client:
             )
         try:
             async with self._session.post(
-                url,
+                URL(url, encoded=True),  # as it was given: a query may be signed
                 data=body,
                 headers=headers,
                 allow_redirects=False,
                 proxy=_proxy_for(url),
                 timeout=aiohttp.ClientTimeout(total=seconds),
             ) as response:
-                return Reply(response.status, response.headers, await self._read(response))
+                content = await (_skim(response) if skim else self._read(response))
+                return Reply(response.status, response.headers, content)
         except TimeoutError:
             raise CallFailed(f"no reply came within {seconds:g} s") from None
         except aiohttp.ClientConnectorError as error:
@@ -97,6 +109,10 @@ class Client:
         if self._session is not None:
             await self._session.close()
             self._session = None
+
+
+async def _skim(response: "aiohttp.ClientResponse") -> bytes:
+    return b"" if response.ok else await response.content.read(SKIMMED)
 
 
 class _Guarded(OSError):

@@ -1,0 +1,1 @@
+"""Stored outgoing messages, and the destinations that they go to."""
