@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from tracejudge.deliveries.courier import Courier
 from tracejudge.rules import backfill, expiry
 from tracejudge.rules.dispatcher import Dispatcher
 from tracejudge.rules.recounting import Recounter
@@ -24,7 +25,13 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
         backfills.TIMER: partial(backfill.advance, workspace),
         retention.TIMER: partial(expiry.sweep, database),
     }
-    parts = (selector, Dispatcher(workspace), Timers(database, jobs), Recounter(database))
+    parts = (
+        selector,
+        Dispatcher(workspace),
+        Timers(database, jobs),
+        Recounter(database),
+        Courier(database, workspace.vault),
+    )
     tasks = [asyncio.create_task(part.run()) for part in parts]
     try:
         yield

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain.clock import Micros
-from tracejudge.store import bulk, changes, review_items, schema, threads, timers, trees
+from tracejudge.store import bulk, changes, deliveries, review_items, schema, threads, timers, trees
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.charts import blocks
 from tracejudge.store.ingest import NO_PROJECT
@@ -146,6 +146,7 @@ def _remove_runs(connection: Connection, project_pk: int | None, found: Sequence
     delete_where_in(connection, schema.attachments.c.run_id, [run.id for run in found])
     early_marks = [run.id for run in found if run.id != run.trace_id]
     delete_where_in(connection, schema.extended_traces.c.trace_id, early_marks)
+    deliveries.remove_of_traces(connection, project_pk, {run.trace_id for run in found})
     review_items.forget(connection, found)
 
 
