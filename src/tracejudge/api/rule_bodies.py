@@ -12,7 +12,7 @@ from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import JudgeSpec, Provider
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.written_questions import WrittenQuestion
-from tracejudge.rules.editing import Place
+from tracejudge.rules.editing import Place, headers_kept
 
 
 class EvaluatorFields(BaseModel):
@@ -44,7 +44,8 @@ class EvaluatorFields(BaseModel):
         questions = current.questions if current else {}
         if self.questions is not None:
             questions = {name: asked.question() for name, asked in self.questions.items()}
-        return Definition.model_validate({"judge": judge, "state": state, "questions": questions})
+        edit = Definition.model_validate({"judge": judge, "state": state, "questions": questions})
+        return edit.following(current) if current else edit
 
 
 _STATE_FIELDS = ("prompt", "template_format", "variable_mapping", "mask")
@@ -63,10 +64,9 @@ def _changed_judge(current: JudgeSpec, said: JsonObject) -> JsonObject:
     if "base_url" in said and said["base_url"] is None and current.base_url:
         kept |= dict.fromkeys(_ADDRESS)
     changed = kept | said
-    has_moved = changed["base_url"] != current.base_url or (
-        not current.base_url and (is_new_model or changed["provider"] != current.provider)
-    )
-    return changed | {"headers": said.get("headers", {})} if has_moved else changed
+    if "headers" in said:
+        return changed
+    return changed | {"headers": headers_kept(current, JudgeSpec.model_construct(**changed))}
 
 
 class SpendLimit(BaseModel):

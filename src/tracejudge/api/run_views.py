@@ -11,36 +11,19 @@ from tracejudge.access.vault import Vault
 from tracejudge.api.gate import ATTACHMENT_PATH
 from tracejudge.api.routing import time_out
 from tracejudge.domain import clock
-from tracejudge.domain.clock import Micros
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.messages import gist
-from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import Run
-from tracejudge.store import feedback_stats, projects, runs
+from tracejudge.rules import wire
+from tracejudge.store import runs
 
 LINK_LIFETIME = clock.HOUR
 PREVIEW_LENGTH = 200
 
 
 @dataclass
-class Surroundings:
-    """What lies outside a page of runs' own rows. Each part is read only if a field needs it."""
-
-    connection: Connection
+class Surroundings(wire.Surroundings):
     vault: Vault
-    page: list[Run]
-
-    @cached_property
-    def projects(self) -> dict[int, Project]:
-        return projects.by_pk(self.connection, {run.project_pk for run in self.page})
-
-    @cached_property
-    def lineages(self) -> dict[str, list[tuple[str, Micros]]]:
-        return runs.lineages(self.connection, [run.id for run in self.page])
-
-    @cached_property
-    def stats(self) -> dict[str, feedback_stats.Stats]:
-        return feedback_stats.of_runs(self.connection, [run.id for run in self.page])
 
     @cached_property
     def attachments(self) -> dict[str, dict[str, str]]:
@@ -58,22 +41,6 @@ def preview(value: Json) -> str | None:
     return gist(value)[:PREVIEW_LENGTH] or None
 
 
-def _dotted_order(run: Run, around: Surroundings) -> str:
-    return ".".join(
-        f"{clock.to_datetime(start):%Y%m%dT%H%M%S%f}Z{id}" for id, start in around.lineages[run.id]
-    )
-
-
-def _ancestor_ids(run: Run, around: Surroundings) -> list[str]:
-    known = [id for id, _ in around.lineages[run.id][:-1]]
-    return known or ([run.parent_id] if run.parent_id and not run.is_root else [])
-
-
-def _first_token_time(run: Run, _: Surroundings) -> Json:
-    events = (event for event in run.payload.events or () if isinstance(event, dict))
-    return next((event.get("time") for event in events if event.get("name") == "new_token"), None)
-
-
 def _s3_urls(run: Run, around: Surroundings) -> JsonObject:
     return {
         f"attachment.{name}": {"presigned_url": around.link(run, name), "mime_type": content_type}
@@ -81,41 +48,11 @@ def _s3_urls(run: Run, around: Surroundings) -> JsonObject:
     }
 
 
-_COMMON: Fields = {
-    "id": lambda run, _: run.id,
-    "name": lambda run, _: run.name,
-    "trace_id": lambda run, _: run.trace_id,
-    "thread_id": lambda run, _: run.thread_id,
-    "is_root": lambda run, _: run.is_root,
-    "reference_example_id": lambda run, _: run.example_id,
-    "start_time": lambda run, _: time_out(run.start_time),
-    "end_time": lambda run, _: time_out(run.end_time),
-    "first_token_time": _first_token_time,
-    "prompt_tokens": lambda run, _: run.input_tokens,
-    "completion_tokens": lambda run, _: run.output_tokens,
-    "total_tokens": lambda run, _: run.total_tokens,
-    "inputs": lambda run, _: run.payload.inputs or {},
-    "outputs": lambda run, _: run.payload.outputs,
-    "error": lambda run, _: run.payload.error,
-    "tags": lambda run, _: run.payload.tags or [],
-    "events": lambda run, _: run.payload.events or [],
-    "extra": lambda run, _: (run.payload.extra or {}) | {"metadata": run.payload.metadata or {}},
-    "dotted_order": _dotted_order,
-    "parent_run_ids": _ancestor_ids,
-    "feedback_stats": lambda run, around: around.stats.get(run.id),
-}
-
-CLASSIC: Fields = _COMMON | {
-    "run_type": lambda run, _: run.run_type,
-    "status": lambda run, _: run.status,
-    "session_id": lambda run, around: around.projects[run.project_pk].id,
-    "parent_run_id": lambda run, _: run.parent_id,
-    "serialized": lambda run, _: run.payload.serialized,
-    "s3_urls": _s3_urls,
-}
+CLASSIC: Fields = {**wire.CLASSIC, "s3_urls": _s3_urls}
 CLASSIC_REQUIRED = ("id", "name", "run_type", "start_time", "trace_id")
 
-V2: Fields = _COMMON | {
+V2: Fields = {
+    **wire.COMMON,
     "run_type": lambda run, _: run.run_type.upper(),
     "status": lambda run, _: run.status.upper(),
     "project_id": lambda run, around: around.projects[run.project_pk].id,
@@ -140,5 +77,5 @@ def only(fields: Fields, names: Collection[str], always: Collection[str] = ("id"
 
 
 def show(connection: Connection, vault: Vault, page: list[Run], fields: Fields) -> list[JsonObject]:
-    around = Surroundings(connection, vault, page)
+    around = Surroundings(connection, page, vault)
     return [{name: field(run, around) for name, field in fields.items()} for run in page]

@@ -1,4 +1,4 @@
-"""A rule: which runs or threads an evaluator is applied to."""
+"""A rule: which runs or threads an evaluator is applied to, or an automation acts on."""
 
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from tracejudge.domain import clock, filters
+from tracejudge.domain.automations import Actions
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, Project
@@ -13,6 +14,8 @@ from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, Project
 ROOT_RUNS = "eq(is_root, true)"
 WEEK = 7 * clock.DAY
 _A_MONDAY = 4 * clock.DAY
+NO_VERSION = 0
+"""An automation's work is queued under this, so that no edit has it act on a run again."""
 
 
 class Filters(BaseModel):
@@ -54,6 +57,18 @@ class Filters(BaseModel):
         return any(filters.uses_feedback(tree) for tree in trees if tree)
 
     @property
+    def feedback_keys(self) -> set[str]:
+        """Those that the filters name exactly."""
+        trees = (tree for tree in (*self.run_trees, self.thread_tree) if tree)
+        return {
+            str(key)
+            for tree in trees
+            for test in filters.comparisons(tree)
+            if test.field == "feedback_key" and test.operator in ("eq", "in")
+            for key in (test.value if isinstance(test.value, tuple) else [test.value])
+        }
+
+    @property
     def uses_totals(self) -> bool:
         """A root's token counts grow as its children arrive."""
         tests = (test for tree in self.run_trees if tree for test in filters.comparisons(tree))
@@ -61,7 +76,7 @@ class Filters(BaseModel):
 
 
 class Policy(Filters):
-    """Everything that a user chooses about a rule, besides its place and its evaluator."""
+    """Everything that a user chooses about a rule, besides its place and what it does."""
 
     filter: str | None = ROOT_RUNS
     threads: bool = False
@@ -94,7 +109,9 @@ class Hold:
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class BaseRule:
+    """Where a rule works, and on what."""
+
     pk: int
     id: str
     name: str
@@ -102,13 +119,10 @@ class Rule:
     project_id: str | None
     project_name: str | None
     dataset_id: str | None
-    """Set, in place of the project, on a rule that judges a dataset's experiments."""
-    evaluator: Evaluator
+    """Set, in place of the project, on a rule that works on a dataset's experiments."""
     policy: Policy
     enabled: bool
     live_since: clock.Micros
-    hold: Hold | None
-    spent_this_week: float
     created_at: clock.Micros
     updated_at: clock.Micros
 
@@ -116,6 +130,34 @@ class Rule:
         if self.dataset_id:
             return self.dataset_id == project.dataset_id
         return self.project_pk == project.pk
+
+
+@dataclass(frozen=True, slots=True)
+class Automation(BaseRule):
+    actions: Actions
+
+    @property
+    def version_pk(self) -> int:
+        return NO_VERSION
+
+    @property
+    def stopped_because(self) -> str | None:
+        return None if self.enabled else "The rule is paused."
+
+
+@dataclass(frozen=True, slots=True)
+class Rule(BaseRule):
+    """One that judges."""
+
+    evaluator: Evaluator
+    hold: Hold | None
+    spent_this_week: float
+    automation_id: str | None = None
+    """Set if it selects nothing itself, and judges what that automation passes on."""
+
+    @property
+    def version_pk(self) -> int:
+        return self.evaluator.version_pk
 
     @property
     def is_over_limit(self) -> bool:
@@ -137,6 +179,9 @@ class Rule:
         if self.is_over_limit:
             return self.limit_reason
         return self.hold.reason if self.hold else None
+
+
+AnyRule: TypeAlias = Rule | Automation
 
 
 def week_start(moment: clock.Micros) -> clock.Micros:

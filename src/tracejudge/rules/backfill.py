@@ -1,10 +1,10 @@
-"""Judging past runs and threads. It shares live selection's query and its unique insert."""
+"""Applying a rule to the past. It shares live selection's query and its unique insert."""
 
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule, Rule
 from tracejudge.rules.selector import entry_for
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, logs, projects, rules, selection
@@ -16,13 +16,13 @@ MOST_PENDING = 2 * bulk.CHUNK
 CHECK_AGAIN = clock.SECOND // 2
 
 
-def projects_of(connection: Connection, rule: Rule) -> dict[int, Project]:
+def projects_of(connection: Connection, rule: AnyRule) -> dict[int, Project]:
     if rule.dataset_id:
         return {p.pk: p for p in projects.search(connection, dataset_id=rule.dataset_id)}
     return projects.by_pk(connection, {rule.project_pk or 0})
 
 
-def count_unjudged(connection: Connection, rule: Rule, since: clock.Micros) -> int:
+def count_unjudged(connection: Connection, rule: AnyRule, since: clock.Micros) -> int:
     """How many runs or threads a backfill from `since` would queue."""
     places = projects_of(connection, rule)
     return selection.count(
@@ -30,7 +30,7 @@ def count_unjudged(connection: Connection, rule: Rule, since: clock.Micros) -> i
     )
 
 
-async def start(workspace: Workspace, rule: Rule, since: clock.Micros) -> Backfill:
+async def start(workspace: Workspace, rule: AnyRule, since: clock.Micros) -> Backfill:
     estimated = await workspace.database.read(count_unjudged, rule, since)
     return await workspace.database.write(backfills.start, rule.pk, since, estimated)
 
@@ -46,7 +46,7 @@ async def advance(workspace: Workspace, ids: list[str]) -> dict[str, clock.Micro
         else:
             rule, entries, reached = await database.read(_scan, backfill, workspace.settle_time)
             # After an edit this is re-judging, which does not take remembered answers.
-            fresh = rule.evaluator.version > 1
+            fresh = isinstance(rule, Rule) and rule.evaluator.version > 1
             await database.write(backfills.feed, backfill, entries, reached, fresh=fresh)
             again[backfill.id] = clock.now()
     return again
@@ -54,8 +54,8 @@ async def advance(workspace: Workspace, ids: list[str]) -> dict[str, clock.Micro
 
 def _scan(
     connection: Connection, backfill: Backfill, settle_time: clock.Micros
-) -> tuple[Rule, list[Entry], Position | None]:
-    rule = rules.get(connection, backfill.rule_id)
+) -> tuple[AnyRule, list[Entry], Position | None]:
+    rule = rules.get_any(connection, backfill.rule_id)
     places = projects_of(connection, rule)
     stretch = selection.window(connection, places, backfill.since, backfill.cursor)
     found = selection.among(connection, rule.policy, bool(rule.dataset_id), stretch)

@@ -1,15 +1,20 @@
 """Creating and changing evaluators and rules. Whatever can be checked is checked before saving."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
-from tracejudge.domain.rules import Policy, Rule
+from tracejudge.domain.judges import JudgeSpec
+from tracejudge.domain.rules import BaseRule, Policy, Rule
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, datasets, evaluators, projects, rules, selection
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -39,9 +44,11 @@ class Draft:
 
 
 async def draft(workspace: Workspace, definition: Definition) -> Draft:
-    judge = await workspace.judges.get(definition.judge)
-    judge.info.limits.check(definition.questions, judge.info.name)
-    return Draft(definition, workspace.seal_headers(definition.judge))
+    for spec in definition.judges:
+        judge = await workspace.judges.get(spec)
+        judge.info.limits.check(definition.questions, judge.info.name)
+    headers = definition.headers
+    return Draft(definition, workspace.vault.seal(headers) if headers else None)
 
 
 async def draft_if_changed(
@@ -49,8 +56,18 @@ async def draft_if_changed(
 ) -> Draft | None:
     # Compared as JSON, because the order of questions and options is part of a definition.
     current = workspace.definition_of(evaluator)
+    definition = definition.following(current)
     is_same = current.model_dump_json() == definition.model_dump_json()
     return None if is_same else await draft(workspace, definition)
+
+
+def headers_kept(stored: JudgeSpec | None, wanted: JudgeSpec) -> dict[str, str]:
+    """People put keys in headers. They were meant for one address, and do not follow to another."""
+
+    def address(spec: JudgeSpec) -> tuple[str | None, ...]:
+        return (spec.base_url,) if spec.base_url else (spec.provider or "typesafe", spec.model)
+
+    return dict(stored.headers) if stored and address(stored) == address(wanted) else {}
 
 
 def check_fit(definition: Definition, policy: Policy, *, on_dataset: bool) -> None:
@@ -104,10 +121,8 @@ async def update_rule(
     if backfill_from is not None:
         place = Place(rule.project_id, rule.dataset_id)
         estimated = await workspace.database.read(count_since, place, wanted, backfill_from)
-    edits = {field: value for field, value in wanted if value != getattr(rule.policy, field)}
 
     def save(connection: Connection) -> Rule:
-        # Only what the caller changed is applied, so that an edit made meanwhile is kept.
         bulk.take_turns(connection, rule.evaluator.id)
         current = rules.get(connection, rule.id)
         if new and current.evaluator.version != rule.evaluator.version:
@@ -119,10 +134,16 @@ async def update_rule(
             evaluators.rename(connection, current.evaluator.id, name)
         if backfill_from is not None:
             backfills.start(connection, rule.pk, backfill_from, estimated)
-        merged = current.policy.model_copy(update=edits)
+        merged = with_edits(current.policy, rule.policy, wanted)
         return change(connection, current, name=name, policy=merged, enabled=enabled)
 
     return await workspace.database.write(save)
+
+
+def with_edits(current: Model, seen: Model, wanted: Model) -> Model:
+    """Only what the caller changed is applied, so that an edit made meanwhile is kept."""
+    edits = {field: value for field, value in wanted if value != getattr(seen, field)}
+    return current.model_validate(dict(current) | edits)
 
 
 def attach(
@@ -133,6 +154,7 @@ def attach(
     policy: Policy,
     *,
     enabled: bool,
+    automation_id: str | None = None,
 ) -> Rule:
     check_fit(evaluator.definition, policy, on_dataset=bool(place.dataset_id))
     selection.try_out(connection, policy, bool(place.dataset_id))
@@ -145,6 +167,7 @@ def attach(
         project_pk=project_pks[0] if place.project_id else None,
         dataset_id=place.dataset_id,
         enabled=enabled,
+        automation_id=automation_id,
     )
 
 
@@ -157,12 +180,19 @@ def change(
     enabled: bool | None = None,
 ) -> Rule:
     policy = policy or rule.policy
+    enabled = rule.enabled if enabled is None else enabled
+    name = rule.name if name is None else name
+    if (name, policy, enabled) != (rule.name, rule.policy, rule.enabled):
+        rules.check_independent(rule)
+    check_new_policy(connection, rule, policy)
+    return rules.update(connection, rule, name, policy, enabled)
+
+
+def check_new_policy(connection: Connection, rule: BaseRule, policy: Policy) -> None:
     if policy.threads != rule.policy.threads:
         raise Invalid("A rule cannot switch between runs and threads. Make a new one.")
     if policy != rule.policy:
         selection.try_out(connection, policy, bool(rule.dataset_id))
-    enabled = rule.enabled if enabled is None else enabled
-    return rules.update(connection, rule, rule.name if name is None else name, policy, enabled)
 
 
 def revise(connection: Connection, evaluator: Evaluator, new: Draft) -> Evaluator:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import bulk, changes, projects, queue, rules, selection, trees
 from tracejudge.store.changes import Change
@@ -54,7 +54,7 @@ class Selector:
         by_project = defaultdict(list)
         for change in batch:
             by_project[change.project_pk].append(change)
-        enabled = rules.enabled_on(connection, by_project)
+        enabled = rules.selecting_in(connection, by_project)
         entries = []
         for project in projects.by_pk(connection, set(by_project) if enabled else set()).values():
             if covering := [rule for rule in enabled if rule.covers(project)]:
@@ -62,7 +62,7 @@ class Selector:
         return entries
 
     def _match_in(
-        self, connection: Connection, project: Project, covering: list[Rule], batch: list[Change]
+        self, connection: Connection, project: Project, covering: list[AnyRule], batch: list[Change]
     ) -> list[Entry]:
         concerned = [(rule, traces) for rule in covering if (traces := _concern(rule, batch))]
         selected = selection.in_traces(
@@ -71,14 +71,19 @@ class Selector:
             set().union(*(traces for _, traces in concerned)),
             [(rule.policy, bool(rule.dataset_id)) for rule, _ in concerned],
         )
+        with_feedback = {change.trace_id for change in batch if change.is_feedback}
         return [
             entry_for(rule, project, candidate, self._settle_time)
             for (rule, traces), found in zip(concerned, selected, strict=True)
-            for candidate in dict.fromkeys(c for c, trace_id in found if trace_id in traces)
+            for candidate in dict.fromkeys(
+                candidate
+                for candidate, trace_id in found
+                if trace_id in traces and (trace_id in with_feedback or _is_news(rule, candidate))
+            )
         ]
 
 
-def _concern(rule: Rule, batch: list[Change]) -> set[str]:
+def _concern(rule: AnyRule, batch: list[Change]) -> set[str]:
     """The traces whose changes could have made this rule match."""
     uses_feedback = rule.policy.uses_feedback
     return {
@@ -88,11 +93,22 @@ def _concern(rule: Rule, batch: list[Change]) -> set[str]:
     }
 
 
-def entry_for(rule: Rule, project: Project, found: Candidate, settle_time: clock.Micros) -> Entry:
+def _is_news(rule: AnyRule, found: Candidate) -> bool:
+    """Erasing a turn changes a thread too, and that must not set an automation off on old ones."""
+    is_acted_on = isinstance(rule, Automation) and rule.policy.threads
+    return not is_acted_on or found.arrived_at >= rule.live_since
+
+
+def entry_for(
+    rule: AnyRule, project: Project, found: Candidate, settle_time: clock.Micros
+) -> Entry:
     """The due time is a first guess. Whoever claims the work checks that the wait is over."""
     if rule.policy.threads:
-        return Entry(rule, found, found.arrived_at + rule.policy.idle_time(project), "idle")
-    if rule.evaluator.definition.state.needs_children or rule.policy.uses_totals:
+        # The answer that it filters on may show that the thread is idle already.
+        wait = 0 if rule.policy.uses_feedback else rule.policy.idle_time(project)
+        return Entry(rule, found, found.arrived_at + wait, "idle")
+    reads_children = isinstance(rule, Rule) and rule.evaluator.definition.state.needs_children
+    if reads_children or rule.policy.uses_totals:
         return Entry(rule, found, found.arrived_at + settle_time, "settling")
     return Entry(rule, found, found.arrived_at)
 

@@ -101,7 +101,9 @@ def feed(
     )
     revived = queue.revive_unanswered(connection, entries, backfill.pk)
     added = sa.select(sa.func.count()).where(
-        evaluations.c.pk > before, evaluations.c.backfill_pk == backfill.pk
+        evaluations.c.pk > before,
+        evaluations.c.backfill_pk == backfill.pk,
+        evaluations.c.rule_pk + 0 == backfill.rule_pk,  # not what an automation has passed on
     )
     cursor = {"cursor_time": reached.start_time, "cursor_pk": reached.pk} if reached else {}
     connection.execute(

@@ -80,7 +80,7 @@ def delete_some(connection: Connection, id: str) -> bool:
     if ids := connection.scalars(some).all():
         example_store.erase(connection, ids)
         return False
-    for rule in rules.search(connection, dataset_id=id):
+    for rule in rules.of_both_kinds(connection, dataset_id=id):
         rules.delete(connection, rule.id)
     connection.execute(projects.update().where(projects.c.dataset_id == id).values(dataset_id=None))
     connection.execute(dataset_tags.delete().where(dataset_tags.c.dataset_id == id))

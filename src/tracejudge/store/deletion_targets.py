@@ -114,7 +114,7 @@ def remove_project(connection: Connection, project: Project) -> deletion.Removed
     while trace_ids := some_traces(connection, of_project(project.pk)):
         late = deletion.erase(connection, project.pk, trace_ids)
         late_runs, late_traces = late_runs + late.runs, late_traces + late.traces
-    for rule in rules.search(connection, project_id=project.id):
+    for rule in rules.of_both_kinds(connection, project_id=project.id):
         scans = backfills.of_rules(connection, [rule.pk])
         timers.cancel(connection, backfills.TIMER, [backfill.id for backfill in scans])
         rules.delete(connection, rule.id)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.evaluations import UNANSWERED, Evaluation, Status
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule
 from tracejudge.store.bulk import CHUNK, AnyRow, AnySelect
 from tracejudge.store.leases import Priority
 from tracejudge.store.schema import evaluations, evaluator_versions, runs, weekly_spend
@@ -22,6 +22,9 @@ class Entry(NamedTuple):
     run_start: clock.Micros | None
     run_end: clock.Micros | None
 
+
+WAITS = ("idle", "settling", "awaiting_answer")
+"""Causes that are no fault: the run or thread is not ready yet."""
 
 _WITHOUT_STATE = [sa.null() if c.name == "state" else c for c in evaluations.c]
 
@@ -104,12 +107,12 @@ def retriable(
     return [Evaluation(*row) for row in rows.all()]
 
 
-def has_entry(rule: Rule) -> Callable[[Any, Any, Any], sa.ColumnElement[bool]]:
+def has_entry(rule: AnyRule) -> Callable[[Any, Any, Any], sa.ColumnElement[bool]]:
     """Whether the rule's current version has judged or queued a run or thread revision."""
     return lambda subject, revision, project_pk: sa.exists().where(
         evaluations.c.subject == subject,
         evaluations.c.rule_pk == rule.pk,
-        evaluations.c.version_pk == rule.evaluator.version_pk,
+        evaluations.c.version_pk == rule.version_pk,
         evaluations.c.project_pk == project_pk,
         evaluations.c.revision == revision,
         evaluations.c.status.not_in(UNANSWERED),
@@ -140,7 +143,7 @@ def activity(connection: Connection, rule_pk: int, *, count_done: bool = True) -
             causes.setdefault(name, {})[cause] = number
 
     now = clock.now()
-    was_waiting = evaluations.c.cause.in_(["idle", "settling"])
+    was_waiting = evaluations.c.cause.in_(WAITS)
     ready_since = sa.case((was_waiting, evaluations.c.due_at), else_=evaluations.c.queued_at)
     oldest = sa.select(sa.func.min(ready_since)).where(
         of_rule,

@@ -45,7 +45,9 @@ def _runs_in_day(day: int) -> sa.ScalarSelect[int]:
 
 
 _COUNTS = sa.select(
-    sa.select(sa.func.count()).where(rules.c.project_pk == sa.bindparam("pk")).scalar_subquery(),
+    sa.select(sa.func.count())
+    .where(rules.c.project_pk == sa.bindparam("pk"), rules.c.evaluator_pk.is_not(None))
+    .scalar_subquery(),
     *map(_runs_in_day, range(DAYS)),
 )
 _latest = (

@@ -4,14 +4,14 @@ import math
 import random
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Generic, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.evaluations import UNANSWERED, Evaluation
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import NO_VERSION, AnyRule, Automation, Rule
 from tracejudge.store import bulk, evaluators, leases, schema
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.database import announce
@@ -20,9 +20,11 @@ from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, evaluator_versions, rules
 from tracejudge.store.selection import Candidate
 
+R = TypeVar("R", bound=AnyRule)
+
 
 class Entry(NamedTuple):
-    rule: Rule
+    rule: AnyRule
     candidate: Candidate
     due_at: clock.Micros
     waiting_for: str | None = None
@@ -36,13 +38,25 @@ _COLUMNS = (
     "fresh", "backfill_pk", "queued_at", "due_at", "priority",
 )  # fmt: skip
 
-_DROP_EARLIER_REVISIONS = evaluations.delete().where(
+_is_waiting_on_thread = sa.and_(
     evaluations.c.subject == sa.bindparam("thread"),
     evaluations.c.rule_pk == sa.bindparam("rule"),
-    evaluations.c.revision < sa.bindparam("current"),
     evaluations.c.status == "queued",
     evaluations.c.token.is_(None),
 )
+_DROP_EARLIER_REVISIONS = evaluations.delete().where(
+    _is_waiting_on_thread, evaluations.c.revision < sa.bindparam("current")
+)
+_END_WAIT = (
+    evaluations.update()
+    .where(_is_waiting_on_thread, evaluations.c.cause.in_(["idle", "awaiting_answer"]))
+    .values(due_at=sa.bindparam("now"))
+)
+
+
+def announce_work(connection: Connection) -> None:
+    announce(connection, "evaluations")
+    announce(connection, "automations")
 
 
 def enqueue(
@@ -57,12 +71,15 @@ def enqueue(
     if not entries:
         return
     # The rules were read in an earlier transaction, and may have been edited or deleted since.
-    versions = evaluators.current_version_pks(connection, (e.rule.evaluator.pk for e in entries))
-    edited_at = last_edits(connection, {entry.rule.pk for entry in entries})
+    owners = {entry.rule.pk: entry.rule for entry in entries}
+    judging = {pk: rule.evaluator.pk for pk, rule in owners.items() if isinstance(rule, Rule)}
+    current = evaluators.current_version_pks(connection, judging.values()) if judging else {}
+    edited_at = last_edits(connection, set(owners))
+    versions = {pk: current[judging[pk]] if pk in judging else NO_VERSION for pk in edited_at}
     now = clock.now()
     rows = [
         (
-            rule.pk, versions[rule.evaluator.pk], found.project_pk, storable(found.subject),
+            rule.pk, versions[rule.pk], found.project_pk, storable(found.subject),
             found.revision, found.trace_id, "queued", cause, fresh, backfill_pk, now,
             due_at if edited_at[rule.pk] == rule.updated_at else now, int(priority),
         )
@@ -76,7 +93,15 @@ def enqueue(
         if found.revision
     ]:
         connection.execute(_DROP_EARLIER_REVISIONS, resumed)
-    announce(connection, "evaluations")
+    # What has changed may be the answer that a waiting thread lacked.
+    if answered := [
+        {"thread": found.subject, "rule": rule.pk, "now": now}
+        for rule, found, _, _ in entries
+        if found.revision and rule.policy.uses_feedback
+    ]:
+        connection.execute(_END_WAIT, answered)
+    for rule in owners.values():
+        announce(connection, "automations" if isinstance(rule, Automation) else "evaluations")
 
 
 def last_edits(connection: Connection, rule_pks: set[int]) -> dict[int, clock.Micros]:
@@ -85,9 +110,9 @@ def last_edits(connection: Connection, rule_pks: set[int]) -> dict[int, clock.Mi
     return dict(connection.execute(query.with_for_update(read=True)).all())
 
 
-def due_work(connection: Connection) -> dict[int, set[Priority]]:
+def due_work(connection: Connection, *, of_automations: bool = False) -> dict[int, set[Priority]]:
     """For each rule, the priorities at which it has something to claim."""
-    rows = connection.execute(_due_work_query(), {"now": clock.now()}).all()
+    rows = connection.execute(_due_work_query(of_automations), {"now": clock.now()}).all()
     return {
         rule_pk: {priority for priority, is_due in zip(Priority, flags, strict=True) if is_due}
         for rule_pk, *flags in rows
@@ -95,31 +120,37 @@ def due_work(connection: Connection) -> dict[int, set[Priority]]:
 
 
 @cache
-def _due_work_query() -> AnySelect:
+def _due_work_query(of_automations: bool) -> AnySelect:
     due = (evaluations.c.rule_pk == rules.c.pk) & leases.is_due(evaluations, sa.bindparam("now"))
     flags = [sa.exists().where(due, evaluations.c.priority == int(p)) for p in Priority]
-    return sa.select(rules.c.pk, *flags).where(rules.c.enabled, sa.or_(*flags))
+    acts = rules.c.evaluator_pk.is_(None)
+    of_kind = rules.c.enabled & (acts if of_automations else ~acts)
+    return sa.select(rules.c.pk, *flags).where(of_kind, sa.or_(*flags))
 
 
-class Demand(NamedTuple):
-    """What one judge can take on."""
+class Demand(NamedTuple, Generic[R]):
+    """What one judge, or the loop that performs automations, can take on."""
 
-    waiting: list[tuple[Rule, set[Priority]]]
+    waiting: list[tuple[R, set[Priority]]]
     room: int
     takes_a_suspect: bool
 
 
-Share: TypeAlias = tuple[Rule, list[Evaluation]]
+_CLAIM_ORDER = (
+    Priority.SUSPECT, Priority.LIVE, Priority.ESCALATED, Priority.ESCALATED_LATE, Priority.BACKFILL,
+)  # fmt: skip
 
 
-def claim(connection: Connection, demands: Sequence[Demand]) -> list[list[Share]]:
+def claim(
+    connection: Connection, demands: Sequence[Demand[R]]
+) -> list[list[tuple[R, list[Evaluation]]]]:
     return [_meet(connection, demand) for demand in demands]
 
 
-def _meet(connection: Connection, demand: Demand) -> list[Share]:
+def _meet(connection: Connection, demand: Demand[R]) -> list[tuple[R, list[Evaluation]]]:
     """Live work goes before backfill, and the rules at one priority get equal parts."""
     room, shares = demand.room, []
-    for priority in (Priority.SUSPECT, Priority.LIVE, Priority.BACKFILL):
+    for priority in _CLAIM_ORDER:
         wanting = [rule for rule, priorities in demand.waiting if priority in priorities]
         random.shuffle(wanting)  # so that no rule always gets the remainder
         allowed = min(room, int(demand.takes_a_suspect)) if priority is Priority.SUSPECT else room
@@ -135,12 +166,14 @@ def _meet(connection: Connection, demand: Demand) -> list[Share]:
     return shares
 
 
-def _claim(connection: Connection, rule: Rule, priority: Priority, limit: int) -> list[Evaluation]:
+def _claim(
+    connection: Connection, rule: AnyRule, priority: Priority, limit: int
+) -> list[Evaluation]:
     """Newest first: under a backlog, fresh answers are worth more than old ones."""
     which = sa.and_(
         evaluations.c.rule_pk == rule.pk,
         evaluations.c.priority == int(priority),
-        evaluations.c.version_pk == rule.evaluator.version_pk,
+        evaluations.c.version_pk == rule.version_pk,
     )
     rows = leases.claim(connection, evaluations, which, limit, newest_first=True)
     return [Evaluation(*row) for row in rows]
@@ -169,7 +202,7 @@ def revive_unanswered(connection: Connection, entries: Sequence[Entry], backfill
     rule = entries[0].rule
     which = sa.and_(
         evaluations.c.subject.in_([entry.candidate.subject for entry in entries]),
-        evaluations.c.version_pk == rule.evaluator.version_pk,
+        evaluations.c.version_pk == rule.version_pk,
         evaluations.c.rule_pk + 0 == rule.pk,  # so that the subjects' index is used
         evaluations.c.status.in_(UNANSWERED),
     )
@@ -194,7 +227,7 @@ def _start_again(
         .values(attempts=0, crashes=0, failing_since=None)
     ).rowcount
     if count:
-        announce(connection, "evaluations")
+        announce_work(connection)
     return count
 
 
@@ -208,4 +241,4 @@ def reconsider_idle(connection: Connection, which: sa.ColumnElement[bool]) -> No
         .where(evaluations.c.cause == "idle")
         .values(due_at=clock.now())
     )
-    announce(connection, "evaluations")
+    announce_work(connection)

@@ -45,7 +45,8 @@ rules = numbered_table(
     required("name", Text),
     sa.Column("project_pk", Int, sa.ForeignKey("projects.pk")),
     sa.Column("dataset_id", Text),
-    required("evaluator_pk", Int, sa.ForeignKey("evaluators.pk")),
+    # NULL on an automation, whose actions are in its definition.
+    sa.Column("evaluator_pk", Int, sa.ForeignKey("evaluators.pk")),
     required("definition", Text),
     required("enabled", sa.Boolean),
     # Changes from this moment on are selected.
@@ -55,6 +56,8 @@ rules = numbered_table(
     sa.Column("hold_reason", Text),
     required("created_at", Int),
     required("updated_at", Int),
+    # Set on the rule through which an automation runs its evaluator.
+    sa.Column("automation_id", Text),
 )
 
 evaluations = numbered_table(
@@ -80,7 +83,7 @@ evaluations = numbered_table(
     sa.Column("duration", Int),
     sa.Column("input_tokens", Int),
     sa.Column("cost_usd", sa.Double),
-    # Exactly what the judge was given.
+    # Exactly what the judge was given; or how each of an automation's steps went.
     sa.Column("state", Text),
     *lease_columns("evaluations", lane="rule_pk"),
     sa.UniqueConstraint("subject", "rule_pk", "version_pk", "project_pk", "revision"),

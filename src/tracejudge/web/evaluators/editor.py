@@ -151,6 +151,7 @@ class Editor:
             with form.checking("questions_json" if form["questions_as"] == "json" else "questions"):
                 definition = Definition(judge=spec, state=state, questions=questions)
         form.raise_mistakes()
+        definition = definition.following(self.definition)
         return Trial(self.home.place, definition, policy, self.rule, backfill_from=since)
 
 

@@ -124,7 +124,7 @@ def _troubles(connection: Connection, standing: Standing) -> list[Trouble]:
     found = []
     for status in ("failed", "partial", "skipped", "queued"):
         for cause, number in standing.activity.causes.get(status, {}).items():
-            if cause not in ("idle", "settling"):
+            if cause not in (*logs.WAITS, "escalated"):
                 latest = logs.entries(
                     connection, standing.rule.pk, statuses=[status], cause=cause, limit=1
                 )

@@ -26,6 +26,8 @@ CAUSES = {
     "denied": "The judge refuses the key",
     "idle": "Waiting for the thread to go quiet",
     "settling": "Waiting for child runs",
+    "escalated": "Waiting for the second judge",
+    "second_judge": "The second judge has not answered",
 }
 
 
