@@ -1,7 +1,7 @@
 """What a judge says: for each question, an answer or the reason that there is none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
 from tracejudge.domain.jsontext import Json, JsonObject
@@ -58,10 +58,25 @@ class Answer:
             **self.reported,
         }
 
+    def noting(self, **learning: Json) -> "Answer":
+        return replace(self, learning={**self.learning, **learning})
+
+    def corrected(self, probabilities: tuple[float, ...]) -> "Answer":
+        return replace(
+            self, probabilities=probabilities, reported={}, by="correction", original=self
+        )
+
     @property
     def winner(self) -> int:
         """The index of the likeliest outcome; the first on a tie."""
         return self.probabilities.index(max(self.probabilities))
+
+    @property
+    def stated_confidence(self) -> float:
+        """As a reader of the feedback finds it, or works it out from a noul's probability."""
+        wire = self.to_wire()
+        stated: float = abs(2 * wire["noul"] - 1) if "noul" in wire else wire["confidence"]
+        return round(stated, DECIMALS)
 
     @property
     def confidence(self) -> float:
@@ -91,3 +106,10 @@ class Verdict:
     """One for every question that was asked, under its name and in its order."""
     input_tokens: int = 0
     cost_usd: float = 0.0
+
+    @property
+    def answers(self) -> dict[str, Answer]:
+        return {key: said for key, said in self.results.items() if isinstance(said, Answer)}
+
+    def with_results(self, changed: Mapping[str, Answer | Failure]) -> "Verdict":
+        return replace(self, results={**self.results, **changed})

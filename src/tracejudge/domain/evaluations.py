@@ -13,7 +13,8 @@ from tracejudge.domain.questions import Question
 from tracejudge.domain.rules import Rule
 
 Status: TypeAlias = Literal["queued", "done", "partial", "skipped", "failed"]
-"""`partial`: some questions were answered, and the others have a reason."""
+"""`partial`: some questions were answered, and the others have a reason. Or all were, but a
+second judge could not look at the doubtful ones."""
 UNANSWERED = ("skipped", "failed")
 CAUSES = (
     "crash", "internal", "missing_value", "refused", "second_judge", "spend_limit", "unanswered",

@@ -1,9 +1,12 @@
 """What an evaluator can put around its judge: a student, corrections, and escalation."""
 
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from tracejudge.domain.answers import Answer
+from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
 
@@ -40,6 +43,9 @@ class Escalation(BaseModel):
             raise Invalid("Escalate to a second judge or to a review queue, and not both.")
         return self
 
+    def doubts(self, answer: Answer) -> bool:
+        return answer.stated_confidence < self.below
+
 
 class CorrectionInUse(BaseModel):
     model_config = _CONFIG
@@ -47,3 +53,35 @@ class CorrectionInUse(BaseModel):
     fit_id: str
     basis: str
     """What it was fitted for: see `Definition.basis`."""
+
+
+class Audited(NamedTuple):
+    """One question of an audited state. Outcomes are indices."""
+
+    key: str
+    student: int | None
+    """None where it would have declined."""
+    judge: int
+    since: Micros | None
+    """The step back that this student was fitted after, if there was one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """What a student has done and saved, over one state or many."""
+
+    judge_calls: int = 0
+    cost_usd: float = 0.0
+    calls_saved: int = 0
+    answers: int = 0
+    student_answers: int = 0
+    audit_calls: int = 0
+    """Calls that were made only as audits. They show what a saved call would have cost."""
+    audit_cost_usd: float = 0.0
+
+    @property
+    def saved_usd(self) -> float:
+        """At the mean cost of the audits, or of all calls until there has been one."""
+        if self.audit_calls:
+            return self.calls_saved * self.audit_cost_usd / self.audit_calls
+        return self.calls_saved * self.cost_usd / max(self.judge_calls, 1)

@@ -21,6 +21,8 @@ class JudgeInfo:
     usd_per_million_tokens: float = 0.0
     notices: tuple[str, ...] = ()
     """What a user must be told when choosing this judge."""
+    bills_per_state: bool = False
+    """One call answers every question, so leaving some out saves next to nothing."""
 
 
 class Judge(Protocol):

@@ -3,17 +3,18 @@
 import asyncio
 import logging
 from collections import defaultdict
+from typing import TypeAlias
 
-from tracejudge.domain import clock
 from tracejudge.domain.errors import Overloaded, UserError
 from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.rules import Hold, Rule
-from tracejudge.judges.protocol import Judge, JudgeError, Unavailable
+from tracejudge.judges.protocol import Unavailable
+from tracejudge.rules import asking
 from tracejudge.rules.lane import Lane
+from tracejudge.rules.learning import recording
 from tracejudge.rules.outcomes import Claim
-from tracejudge.rules.preparation import prepare
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, queue, results, rules, schema
+from tracejudge.store import bulk, escalations, queue, rules, schema
 from tracejudge.store.leases import Priority, lease_of
 from tracejudge.store.results import Result
 from tracejudge.work.holder import Holder
@@ -21,14 +22,19 @@ from tracejudge.work.loop import Loop
 
 log = logging.getLogger(__name__)
 
+Route: TypeAlias = Lane | str
+"""A judge's lane, or the reason that escalations cannot have their second judge's for now."""
+
+_POSTPONED_AT_ONCE = 250
+
 
 class Dispatcher:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._database = database = workspace.database
-        self._lanes: dict[Judge, Lane] = {}
+        self._lanes = workspace.lanes
         self._unrecorded: list[Result] = []
-        self._holds_changed = False
+        self._standings: list[tuple[Hold | None, bool]] = []
         self._holder = Holder(database, schema.evaluations)
         self._tasks = asyncio.TaskGroup()
         self._claimer = Loop(self._claim, every=0.25, gather=0.025)
@@ -50,38 +56,61 @@ class Dispatcher:
         if len(self._unrecorded) >= bulk.CHUNK:
             return  # the database is behind, and more answers would only pile up
         due = await self._database.read(queue.due_work)
-        if not due and not self._holds_changed:
+        standings = [(lane.hold, lane.has_answered) for lane in self._lanes.values()]
+        holds_changed, self._standings = standings != self._standings, standings
+        if not due and not holds_changed:
             return
         # A hold is shown on every rule of its judge, also those with nothing to claim.
-        rule_pks = None if self._holds_changed else list(due)
-        self._holds_changed = False
-        demands = {}
-        for lane, lane_rules in (await self._by_lane(rule_pks)).items():
-            await self._show_hold(lane, lane_rules)
-            waiting = [(r, wanted) for r in lane_rules if (wanted := _claimable(r, due))]
-            if lane.room and waiting:
-                demands[lane] = queue.Demand(waiting, lane.room, not lane.has_suspect)
-        if not demands:
+        enabled = await self._database.read(rules.enabled, None if holds_changed else list(due))
+        if not (demands := await self._demands(enabled, due)):
             return
         granted = await self._database.write(queue.claim, list(demands.values()))
-        for lane, shares in zip(demands, granted, strict=True):
+        for route, shares in zip(demands, granted, strict=True):
             for rule, claimed in shares:
-                lane.take(claimed)
+                if isinstance(route, Lane):
+                    route.take(claimed)
                 self._holder.hold(map(lease_of, claimed))
-                self._tasks.create_task(self._work_on(lane, rule, claimed))
+                self._tasks.create_task(self._work_on(route, rule, claimed))
 
-    async def _by_lane(self, rule_pks: list[int] | None) -> dict[Lane, list[Rule]]:
+    async def _demands(
+        self, enabled: list[Rule], due: dict[int, set[Priority]]
+    ) -> dict[Route, queue.Demand[Rule]]:
+        waiting: defaultdict[Route, list[tuple[Rule, set[Priority]]]] = defaultdict(list)
+        for lane, lane_rules in (await self._by_lane(enabled)).items():
+            await self._show_hold(lane, lane_rules)
+            for rule in lane_rules:
+                if wanted := _for_first_judge(rule, due):
+                    waiting[lane].append((rule, wanted))
+        for rule in enabled:
+            for priority in escalations.PRIORITIES & due.get(rule.pk, set()):
+                if route := await self._escalation_route(rule, priority):
+                    waiting[route].append((rule, {priority}))
+        demands = {
+            route: queue.Demand(wanting, route.room, not route.has_suspect)
+            if isinstance(route, Lane)
+            else queue.Demand(wanting, _POSTPONED_AT_ONCE, False)
+            for route, wanting in waiting.items()
+        }
+        return {route: demand for route, demand in demands.items() if demand.room}
+
+    async def _by_lane(self, enabled: list[Rule]) -> dict[Lane, list[Rule]]:
         grouped = defaultdict(list)
-        for rule in await self._database.read(rules.enabled, rule_pks):
+        for rule in enabled:
             try:
-                judge = await self._workspace.judge_of(rule.evaluator)
+                grouped[self._lanes.of(await self._workspace.judge_of(rule.evaluator))].append(rule)
             except UserError as error:
                 await self._set_hold([rule], Hold("not_ready", str(error)))
-                continue
-            if judge not in self._lanes:
-                self._lanes[judge] = Lane(judge)
-            grouped[self._lanes[judge]].append(rule)
         return grouped
+
+    async def _escalation_route(self, rule: Rule, priority: Priority) -> Route | None:
+        """What has no answers yet does not queue for a judge in trouble. What is late does."""
+        is_late = priority is Priority.ESCALATED_LATE
+        try:
+            spec = self._workspace.definition_of(rule.evaluator).second_judge
+            lane = spec and self._lanes.of(await self._workspace.judges.get(spec))
+        except UserError as error:
+            return None if is_late else str(error)
+        return lane if is_late or not lane else lane.delay or lane
 
     async def _show_hold(self, lane: Lane, lane_rules: list[Rule]) -> None:
         # A hold from before a restart stands until the judge has answered.
@@ -97,30 +126,28 @@ class Dispatcher:
             lane.try_again_now()
         self._claimer.wake()
 
-    async def _work_on(self, lane: Lane, rule: Rule, claimed: list[Evaluation]) -> None:
+    async def _work_on(self, route: Route, rule: Rule, claimed: list[Evaluation]) -> None:
         try:
-            prepared = await self._database.read(
-                prepare, rule, claimed, self._workspace.settle_time
-            )
+            if isinstance(route, str) or claimed[0].priority in escalations.PRIORITIES:
+                steps = await asking.for_second_judge(self._workspace, route, rule, claimed)
+            else:
+                steps = await asking.for_first_judge(self._workspace, route, rule, claimed)
         except Exception:
             log.exception("Could not load the runs for rule %s", rule.id)
             fault = Unavailable("The run could not be read from the database.")
-            prepared = [Claim(rule, evaluation).not_judged(fault) for evaluation in claimed]
-        for item in prepared:
-            if isinstance(item, Claim):
-                self._tasks.create_task(self._judge(lane, item))
+            steps = [Claim(rule, evaluation).not_judged(fault) for evaluation in claimed]
+        for step in steps:
+            if isinstance(step, Result):
+                self._finish(route, step)
             else:
-                self._finish(lane, item)
+                self._tasks.create_task(self._judge(route, step))
 
-    async def _judge(self, lane: Lane, claim: Claim) -> None:
-        async with lane.slots:
-            standing = lane.hold, lane.has_answered
-            result = claim.untried() if lane.is_paused else await _ask(lane, claim)
-            self._holds_changed |= standing != (lane.hold, lane.has_answered)
-        self._finish(lane, result)
+    async def _judge(self, route: Route, work: asking.Work) -> None:
+        self._finish(route, await work.result())
 
-    def _finish(self, lane: Lane, result: Result) -> None:
-        lane.release(result.evaluation)
+    def _finish(self, route: Route, result: Result) -> None:
+        if isinstance(route, Lane):
+            route.release(result.evaluation)
         self._unrecorded.append(result)
         self._recorder.wake()
         self._claimer.wake()
@@ -134,7 +161,7 @@ class Dispatcher:
     async def _record_batch(self, batch: list[Result]) -> None:
         """A result that the database will never take must not hold up the others for ever."""
         try:
-            await self._database.write(results.record, batch)
+            await self._database.write(recording.record, batch)
         except Overloaded:
             raise
         except Exception:
@@ -145,25 +172,10 @@ class Dispatcher:
             log.exception("Could not record evaluation %s", batch[0].evaluation.pk)
             claim = Claim(batch[0].rule, batch[0].evaluation)
             failure = claim.ended("failed", "internal", "The result could not be stored.")
-            await self._database.write(results.record, [failure])
+            await self._database.write(recording.record, [failure])
 
 
-def _claimable(rule: Rule, due: dict[int, set[Priority]]) -> set[Priority]:
+def _for_first_judge(rule: Rule, due: dict[int, set[Priority]]) -> set[Priority]:
     """Past the spend limit, live work is claimed to be skipped, and a backfill waits."""
-    return due.get(rule.pk, set()) - ({Priority.BACKFILL} if rule.is_over_limit else set())
-
-
-async def _ask(lane: Lane, claim: Claim) -> Result:
-    started = clock.now()
-    others_succeed = lane.has_answered and not lane.hold
-    questions = claim.rule.evaluator.definition.questions
-    try:
-        verdict = await lane.judge.judge(claim.state or "", questions, fresh=claim.evaluation.fresh)
-        lane.note_answer()
-        return claim.judged(verdict, clock.now() - started)
-    except JudgeError as error:
-        lane.note_error(error)
-        return claim.not_judged(error, others_succeed=others_succeed)
-    except Exception as error:
-        log.exception("Judging evaluation %s failed", claim.evaluation.pk)
-        return claim.ended("failed", "internal", f"Judging failed: {type(error).__name__}.")
+    wanted = due.get(rule.pk, set()) - escalations.PRIORITIES
+    return wanted - {Priority.BACKFILL} if rule.is_over_limit else wanted

@@ -3,7 +3,9 @@
 import asyncio
 import time
 
+from tracejudge.domain.answers import Verdict
 from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.questions import Content, Questions
 from tracejudge.domain.rules import Hold
 from tracejudge.judges import protocol
 from tracejudge.judges.protocol import Judge, JudgeError
@@ -13,6 +15,7 @@ FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 30.0
 LONGEST_RETRY_AFTER_SECONDS = 3600.0
 FAULTS_BEFORE_PAUSE = 5
+FULL_SECONDS_BEFORE_BEHIND = 10.0
 
 
 class Lane:
@@ -29,6 +32,8 @@ class Lane:
         self._paused_until = 0.0
         self._pauses_in_a_row = 0
         self._faults_in_a_row = 0
+        self._last_error = ""
+        self._full_since: float | None = None
 
     @property
     def is_paused(self) -> bool:
@@ -38,13 +43,39 @@ class Lane:
     def room(self) -> int:
         return 0 if self.is_paused else max(0, self._window - self._claimed)
 
+    @property
+    def is_well(self) -> bool:
+        return self.has_answered and not self.hold
+
+    @property
+    def delay(self) -> str | None:
+        """Why new work would not be answered soon, if that is so."""
+        if self.hold or self.is_paused:
+            return self.hold.reason if self.hold else self._last_error
+        if self._full_since and time.monotonic() - self._full_since > FULL_SECONDS_BEFORE_BEHIND:
+            return f"{self.judge.info.name} has more work than it keeps up with."
+        return None
+
     def take(self, claimed: list[Evaluation]) -> None:
         self._claimed += len(claimed)
+        self._full_since = None if self.room else self._full_since or time.monotonic()
         self.has_suspect |= any(item.priority == Priority.SUSPECT for item in claimed)
 
     def release(self, evaluation: Evaluation) -> None:
         self._claimed -= 1
+        if not self._claimed:
+            self._full_since = None
         self.has_suspect &= evaluation.priority != Priority.SUSPECT
+
+    async def ask(self, state: Content, questions: Questions, *, fresh: bool = False) -> Verdict:
+        """For a caller that holds one of the slots. The lane learns from how it went."""
+        try:
+            verdict = await self.judge.judge(state, questions, fresh=fresh)
+        except JudgeError as error:
+            self.note_error(error)
+            raise
+        self.note_answer()
+        return verdict
 
     def note_answer(self) -> None:
         self.hold, self.has_answered = None, True
@@ -54,6 +85,7 @@ class Lane:
             self._window = min(self._window + 1, self._most_claimed)
 
     def note_error(self, error: JudgeError) -> None:
+        self._last_error = str(error)
         match error:
             case protocol.RateLimited():
                 self._pause(error.retry_after)

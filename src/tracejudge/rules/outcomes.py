@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracejudge.domain import clock
-from tracejudge.domain.answers import Answer, Failure, Verdict
+from tracejudge.domain.answers import Failure, Verdict
 from tracejudge.domain.evaluations import Evaluation, Status, to_feedback
+from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.runs import Run
 from tracejudge.judges import protocol
@@ -45,9 +46,13 @@ class Claim:
         columns |= {"due_at": None, "finished_at": clock.now()}
         return Result(self.rule, self.evaluation, columns, self.runs)
 
-    def judged(self, verdict: Verdict, duration: clock.Micros) -> Result:
-        given = {key: said for key, said in verdict.results.items() if isinstance(said, Answer)}
-        answers = to_feedback(self.rule, self.evaluation, self.runs[-1].id, given, clock.now())
+    def feedback(self, verdict: Verdict) -> list[Feedback]:
+        run_id = self.runs[-1].id
+        return to_feedback(self.rule, self.evaluation, run_id, verdict.answers, clock.now())
+
+    def judged(self, verdict: Verdict, duration: clock.Micros | None) -> Result:
+        """`duration` is the judge's, so None if a student answered everything."""
+        answers = self.feedback(verdict)
         failures = [
             f"{key}: {result.reason}"
             for key, result in verdict.results.items()

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.answers import Verdict
 from tracejudge.domain.errors import TooLarge
-from tracejudge.domain.evaluators import Definition
+from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.rules import Policy, Rule
 from tracejudge.domain.runs import Run
 from tracejudge.domain.state import MissingValue, StateTemplate, Subject
@@ -19,6 +19,9 @@ from tracejudge.judges.protocol import Judge, JudgeError
 from tracejudge.judges.windows import estimate_tokens
 from tracejudge.rules import advice, editing
 from tracejudge.rules.editing import Place
+from tracejudge.rules.learning import escalation
+from tracejudge.rules.learning.panel import Panel
+from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import logs, projects, rules, selection, subjects
 
@@ -40,6 +43,8 @@ class Trial:
     backfill_from: clock.Micros | None = None
     samples_from: clock.Micros = 0
     """How far back to look for samples. A filter that matches nothing reads all that way."""
+    shared: Evaluator | None = None
+    """The saved evaluator that a new rule would use."""
 
 
 @dataclass
@@ -92,7 +97,8 @@ class Preview:
 
 async def preview(workspace: Workspace, trial: Trial, *, ask_judge: bool = True) -> Preview:
     """Without `ask_judge`, the states are made but go nowhere."""
-    definition = trial.definition
+    saved = trial.rule.evaluator if trial.rule else trial.shared
+    definition = trial.definition.following(saved and workspace.definition_of(saved))
     editing.check_fit(definition, trial.policy, on_dataset=bool(trial.place.dataset_id))
     if trial.rule:
         edit = await editing.draft_if_changed(workspace, trial.rule.evaluator, definition)
@@ -100,10 +106,10 @@ async def preview(workspace: Workspace, trial: Trial, *, ask_judge: bool = True)
         edit = await editing.draft(workspace, definition)
     judge = await workspace.judges.get(definition.judge)
     result = await workspace.database.read(_survey, trial, edit is not None)
-    result.notices = judge.info.notices
+    result.notices = await notices_for(workspace, definition)
     if ready := [sample for sample in result.samples if sample.state]:
         if ask_judge:
-            result.judged_per_second = await _judge_all(workspace, judge, definition, ready)
+            result.judged_per_second = await _judge_all(workspace, judge, definition, saved, ready)
         result.cost_each_usd = _cost_each(judge, definition, ready)
     result.warnings += advice.on_spend_limit(trial.policy, judge.info)
     result.warnings += advice.on_answers(definition, [s.verdict for s in ready if s.verdict])
@@ -167,28 +173,38 @@ def rendered(template: StateTemplate, id: str, subject: Subject) -> Sample:
 
 
 async def _judge_all(
-    workspace: Workspace, judge: Judge, definition: Definition, samples: list[Sample]
+    workspace: Workspace,
+    judge: Judge,
+    definition: Definition,
+    saved: Evaluator | None,
+    samples: list[Sample],
 ) -> float | None:
     """Returns how many states a second the judge could take."""
     slots = asyncio.Semaphore(judge.info.capacity)
 
-    async def ask(sample: Sample) -> None:
+    async def ask(panel: Panel, sample: Sample) -> None:
+        state = sample.state or ""
         async with slots:
-            asked_at = time.perf_counter()
+            asked_at, said = time.perf_counter(), Verdict({})
             try:
-                sample.verdict = await judge.judge(
-                    sample.state or "", definition.questions, fresh=True
-                )
-                sample.seconds = time.perf_counter() - asked_at
+                study = await panel.study(sample.subject, state)
+                if study.left:
+                    said = await judge.judge(state, study.left, fresh=True)
+                first = await panel.conclude(state, study, said)
             except JudgeError as error:
                 sample.problem = str(error)
+                return
+            sample.seconds = time.perf_counter() - asked_at
+        sample.verdict = escalation.marked(definition, first, "waiting")
+        sample.verdict = await escalation.tried(workspace.judges, definition, state, first)
 
     problem = f"The judge gave no answer within {PATIENCE_SECONDS} seconds."
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             # Loading a model is not part of its speed, and goes on if we stop waiting.
             await asyncio.shield(workspace.judges.prepare(definition.judge))
-            await asyncio.gather(*map(ask, samples))
+            panel = await workspace.heads.panel(saved and saved.pk, definition, judge.info)
+            await asyncio.gather(*(ask(panel, sample) for sample in samples))
     except TimeoutError:
         pass
     except JudgeError as error:

@@ -14,6 +14,8 @@ from tracejudge.domain.links import Links
 from tracejudge.judges.keys import environment_secrets, host_allowed, operator_hosts
 from tracejudge.judges.protocol import Judge, NotReady
 from tracejudge.judges.registry import Judges
+from tracejudge.rules.lanes import Lanes
+from tracejudge.rules.learning.heads import Heads
 from tracejudge.settings import Settings
 from tracejudge.store import access, rules
 from tracejudge.store.database import Database
@@ -43,9 +45,12 @@ class Workspace:
         self.secrets = Secrets(self.database, self.vault)
         self.endpoints = Snapshot(self.database, self._load_endpoints, "judges")
         self.judges = Judges(self._secret_for, self.endpoints.get)
+        self.lanes = Lanes()
+        self.heads = Heads(self.database)
 
     async def aclose(self) -> None:
         await self.judges.close()
+        await self.heads.learner.close()
         self.database.close()
 
     def seal_headers(self, spec: JudgeSpec) -> str | None:
@@ -53,11 +58,10 @@ class Workspace:
         return self.vault.seal(spec.headers) if spec.headers else None
 
     def definition_of(self, evaluator: Evaluator) -> Definition:
-        """The whole definition, with its judge's headers."""
+        """The whole definition, with its judges' headers."""
         if not evaluator.sealed_headers:
             return evaluator.definition
-        spec = self._with_headers(evaluator.definition.judge, evaluator.sealed_headers)
-        return evaluator.definition.model_copy(update={"judge": spec})
+        return evaluator.definition.with_headers(self.vault.unseal(evaluator.sealed_headers))
 
     async def judge_of(self, evaluator: Evaluator) -> Judge:
         return await self.judges.get(self.definition_of(evaluator).judge)
@@ -74,8 +78,8 @@ class Workspace:
 
     async def delete_endpoint(self, name: str) -> None:
         for rule in await self.database.read(rules.search):
-            judge = rule.evaluator.definition.judge
-            if judge.model == name and not judge.base_url:
+            judges = rule.evaluator.definition.judges
+            if any(judge.model == name and not judge.base_url for judge in judges):
                 raise Conflict(f"The rule '{rule.name}' uses this endpoint.")
         await self.database.write(access.delete_endpoint, name)
 

@@ -12,7 +12,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.projects import check_name
-from tracejudge.store import bulk
+from tracejudge.store import bulk, escalations, fits
 from tracejudge.store.database import announce
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import answering_models, evaluations, evaluators, rules
@@ -63,12 +63,17 @@ def add_version(
     connection.execute(
         rules.update().where(uses_it).values(hold_cause=None, hold_reason=None, updated_at=now)
     )
+    is_waiting = sa.and_(
+        evaluations.c.rule_pk.in_(sa.select(rules.c.pk).where(uses_it)),
+        evaluations.c.due_at.is_not(None),
+    )
     connection.execute(
         evaluations.update()
-        .where(evaluations.c.rule_pk.in_(sa.select(rules.c.pk).where(uses_it)))
-        .where(evaluations.c.due_at.is_not(None))
+        .where(is_waiting)
         .values(version_pk=version_pk, token=None, due_at=now, attempts=0, failing_since=None)
     )
+    escalations.start_over(connection, is_waiting)
+    fits.request(connection, pk)
     announce(connection, "evaluations")
     return get(connection, id)
 
@@ -76,6 +81,10 @@ def add_version(
 def _insert_version(
     connection: Connection, pk: int, version: int, definition: Definition, headers: str | None
 ) -> int:
+    if not fits.keep(connection, [used.fit_id for used in definition.corrections.values()]):
+        raise Conflict("A newer fit has just replaced that correction. Look at it again first.")
+    if definition.escalation and (queue_id := definition.escalation.queue_id):
+        escalations.require_queue(connection, queue_id)
     insert = versions.insert().values(
         evaluator_pk=pk,
         version=version,

@@ -98,8 +98,8 @@ def save(
 
 def keep(connection: Connection, ids: Collection[str]) -> bool:
     """Returns whether they are all still there."""
-    kept = connection.execute(fits.update().where(fits.c.id.in_(ids)).values(is_kept=True))
-    return kept.rowcount == len(set(ids))
+    keeping = fits.update().where(fits.c.id.in_(ids)).values(is_kept=True)
+    return not ids or connection.execute(keeping).rowcount == len(set(ids))
 
 
 def of_evaluator(connection: Connection, evaluator_pk: int) -> list[Fit]:

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.domain.evaluations import Evaluation
+from tracejudge.domain.evaluations import Evaluation, original_of
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import dumps
+from tracejudge.domain.learning import Audited, Tally
 from tracejudge.domain.rules import Rule, week_start
 from tracejudge.domain.runs import Run
 from tracejudge.store import bulk, changes, evaluators, leases, queue
@@ -36,14 +37,19 @@ class Result:
     """What was judged: the run, or a thread's turns. The feedback sits on the last."""
     answers: list[Feedback] = field(default_factory=list)
     spend: Spend | None = None
+    tally: Tally | None = None
+    audits: Sequence[Audited] = ()
+    held_back: str | None = None
+    """The first judge's verdict, to keep until the second has answered."""
+    review_queue_id: str | None = None
 
 
-def record(connection: Connection, results: Sequence[Result]) -> None:
-    """Only results whose lease still holds, and whose runs still exist, leave any trace."""
+def record(connection: Connection, results: Sequence[Result]) -> list[Result]:
+    """Returns those that left any trace: their lease still holds, and their runs still exist."""
     claims = [leases.lease_of(result.evaluation) for result in results]
     held = leases.still_held(connection, evaluations, claims)
     results = [result for result in results if leases.lease_of(result.evaluation) in held]
-    gone = _deleted(connection, {run.pk for result in results for run in result.runs})
+    gone = deleted_runs(connection, {run.pk for result in results for run in result.runs})
     kept = [r for r in results if r.columns and not any(run.pk in gone for run in r.runs)]
 
     _end_outdated_waits(connection, kept)
@@ -53,9 +59,10 @@ def record(connection: Connection, results: Sequence[Result]) -> None:
     add_spend(connection, _spend_of(kept))
     if answered := [result for result in kept if result.answers]:
         _add_answers(connection, answered)
+    return kept
 
 
-def _deleted(connection: Connection, run_pks: set[int]) -> set[int]:
+def deleted_runs(connection: Connection, run_pks: set[int]) -> set[int]:
     """The others cannot be deleted until the transaction ends."""
     gone: set[int] = set()
     for chunk in bulk.chunks(run_pks):
@@ -99,16 +106,16 @@ def _add_answers(connection: Connection, results: list[Result]) -> None:
         for result in results
         for answer in result.answers
     ]  # fmt: skip
-    _replace_repeats(connection, [a for r in results if r.evaluation.fresh for a in r.answers])
+    _replace_repeats(connection, [a for r in results if _may_repeat(r) for a in r.answers])
     bulk.insert_rows(connection, feedback, _FEEDBACK_COLUMNS, rows, skip_existing=True)
     _supersede(connection, [result.evaluation for result in results])
     evaluators.note_models(
         connection,
         {
-            (result.evaluation.version_pk, answer.source["metadata"]["model"])
+            (result.evaluation.version_pk, original["model"])
             for result in results
             for answer in result.answers
-            if answer.source
+            if answer.source and (original := original_of(answer.source["metadata"]))
         },
     )
     feedback_store.extend_retention(
@@ -117,6 +124,11 @@ def _add_answers(connection: Connection, results: list[Result]) -> None:
     )
     touched = [(result.evaluation.project_pk, result.runs[-1].trace_id) for result in results]
     changes.append(connection, touched, is_feedback=True)
+
+
+def _may_repeat(result: Result) -> bool:
+    """Besides a retry's, answers are replaced that stood in while a second judge was away."""
+    return result.evaluation.fresh or result.rule.evaluator.definition.second_judge is not None
 
 
 def _replace_repeats(connection: Connection, answers: list[Feedback]) -> None:

@@ -114,6 +114,7 @@ def resolve(spec: JudgeSpec, settings: JudgeSettings, name: str | None = None) -
         host=urlsplit(base_url).netloc,
         usd_per_million_tokens=service.usd_per_million_tokens,
         notices=(service.notice,) if service.notice else (),
+        bills_per_state=service.wire != "logprobs",
     )
     return Endpoint(
         service,

@@ -31,6 +31,7 @@ fits = numbered_table(
     sa.Index("fits_by_evaluator", "evaluator_pk", "key"),
 )
 
+# A `Tally` of all that each student has done.
 students = sa.Table(
     "students",
     metadata,
@@ -43,7 +44,6 @@ students = sa.Table(
     required("calls_saved", Int),
     required("answers", Int),
     required("student_answers", Int),
-    # The calls that were made only as audits. They show what a saved call would have cost.
     required("audit_calls", Int),
     required("audit_cost_usd", sa.Double),
 )
@@ -53,11 +53,9 @@ audits = sa.Table(
     metadata,
     _owner(primary_key=True),
     sa.Column("key", Text, primary_key=True),
-    # What the student was imitating. The row starts again when that changes.
+    # The question as it was asked. The row starts again when that changes.
     required("basis", Text),
-    required("audited", Int),
-    required("agreed", Int),
-    sa.Column("test", Text),
+    required("test", Text),
     sa.Column("stepped_back_at", Int),
 )
 

@@ -57,9 +57,7 @@ def upgrade() -> None:
         sa.Column("evaluator_pk", INT, nullable=False),
         sa.Column("key", TEXT, nullable=False),
         sa.Column("basis", TEXT, nullable=False),
-        sa.Column("audited", INT, nullable=False),
-        sa.Column("agreed", INT, nullable=False),
-        sa.Column("test", TEXT),
+        sa.Column("test", TEXT, nullable=False),
         sa.Column("stepped_back_at", INT),
         sa.ForeignKeyConstraint(
             ["evaluator_pk"], ["evaluators.pk"], name="audits_evaluator_pk_fkey", ondelete="CASCADE"

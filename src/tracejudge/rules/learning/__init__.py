@@ -1,0 +1,1 @@
+"""Learning in the server. A state passes the student, the judge, the correction, then escalation."""
