@@ -1,3 +1,180 @@
-from tracejudge.api.routing import new_router
+"""An evaluator's corrections, student and escalation. Each change makes a new version."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import msgspec
+from fastapi import Depends, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from tracejudge.api.routing import (
+    EDITORS,
+    READERS,
+    Id,
+    TheWorkspace,
+    Words,
+    new_router,
+    reply,
+    time_out,
+)
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.evaluators import Evaluator
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.learning import TERMS_NOTICE, Escalation, StudentSetting
+from tracejudge.rules.learning import switches, teacher
+from tracejudge.rules.learning.status import (
+    CorrectionStatus,
+    FittedCorrection,
+    StudentStatus,
+    status_of,
+)
+from tracejudge.rules.workspace import Workspace
+from tracejudge.store import evaluators
 
 router = new_router("learning")
+
+_PATH = "/v1/evaluators/{evaluator_id}"
+
+
+class CorrectionsBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    fit_ids: list[Id] | None = Field(default=None, min_length=1)
+    """Left out, every correction that is on offer."""
+
+
+class RollbackBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: int
+
+
+async def _evaluator(workspace: TheWorkspace, evaluator_id: Id) -> Evaluator:
+    return await workspace.database.read(evaluators.get, evaluator_id)
+
+
+TheEvaluator = Annotated[Evaluator, Depends(_evaluator)]
+
+
+@router.get(f"{_PATH}/learning", dependencies=READERS)
+async def read_learning(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+    return await _shown(workspace, evaluator)
+
+
+@router.post(f"{_PATH}/fit", dependencies=EDITORS, status_code=202)
+async def request_fit(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+    """Fits whatever is out of date, in the background. `is_fitting` is true until it is done."""
+    await workspace.database.write(teacher.request_fit, evaluator)
+    return await _shown(workspace, evaluator, 202)
+
+
+@router.post(f"{_PATH}/corrections", dependencies=EDITORS)
+async def use_corrections(
+    workspace: TheWorkspace, evaluator: TheEvaluator, body: CorrectionsBody | None = None
+) -> Response:
+    if not (fit_ids := body.fit_ids if body else None):
+        each = (await status_of(workspace, evaluator)).corrections
+        fit_ids = [c.latest.id for c in each.values() if c.latest and c.latest.findings.offered]
+        if not fit_ids:
+            key = next(iter(each))
+            raise Invalid(f"No correction is on offer. For '{key}': {each[key].message}")
+    return await _shown(workspace, await switches.use_corrections(workspace, evaluator, fit_ids))
+
+
+@router.delete(f"{_PATH}/corrections", dependencies=EDITORS)
+async def drop_corrections(
+    workspace: TheWorkspace, evaluator: TheEvaluator, key: Words
+) -> Response:
+    """Those of the questions named by `key`, or all."""
+    keys = key or evaluator.definition.questions
+    return await _shown(workspace, await switches.drop_corrections(workspace, evaluator, keys))
+
+
+@router.put(f"{_PATH}/student", dependencies=EDITORS)
+async def set_student(
+    workspace: TheWorkspace, evaluator: TheEvaluator, body: StudentSetting | None = None
+) -> Response:
+    """A student is trained on the judge's answers, which some providers' terms forbid."""
+    student = body or evaluator.definition.student or StudentSetting()
+    return await _shown(workspace, await switches.set_student(workspace, evaluator, student))
+
+
+@router.delete(f"{_PATH}/student", dependencies=EDITORS)
+async def drop_student(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+    return await _shown(workspace, await switches.set_student(workspace, evaluator, None))
+
+
+@router.put(f"{_PATH}/escalation", dependencies=EDITORS)
+async def set_escalation(
+    workspace: TheWorkspace, evaluator: TheEvaluator, body: Escalation
+) -> Response:
+    return await _shown(workspace, await switches.set_escalation(workspace, evaluator, body))
+
+
+@router.delete(f"{_PATH}/escalation", dependencies=EDITORS)
+async def drop_escalation(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+    return await _shown(workspace, await switches.set_escalation(workspace, evaluator, None))
+
+
+@router.post(f"{_PATH}/rollback", dependencies=EDITORS)
+async def roll_back(
+    workspace: TheWorkspace, evaluator: TheEvaluator, body: RollbackBody
+) -> Response:
+    """Makes a new version that is all that an earlier one was."""
+    return await _shown(workspace, await switches.roll_back(workspace, evaluator, body.version))
+
+
+async def _shown(workspace: Workspace, evaluator: Evaluator, code: int = 200) -> Response:
+    status, definition = await status_of(workspace, evaluator), evaluator.definition
+    student, escalation = definition.student, definition.escalation
+    settings = escalation and escalation.model_dump(
+        exclude={"judge": {"headers"}}, exclude_none=True
+    )
+    shown = {
+        "evaluator_id": evaluator.id,
+        "version": evaluator.version,
+        "is_fitting": status.is_fitting,
+        "corrections": {key: _correction(each) for key, each in status.corrections.items()},
+        "student": {"is_on": bool(student), "target": student and student.target}
+        | _student(status.student),
+        "escalation": settings and settings | status.escalations._asdict(),
+        "notices": await switches.notices_for(workspace, definition),
+    }
+    return reply(shown, code)
+
+
+def _correction(status: CorrectionStatus) -> JsonObject:
+    plain = ("state", "message", "labels", "labels_needed", "warning")
+    fitted = {"latest": _fit(status.latest), "in_use": _fit(status.in_use)}
+    return {name: getattr(status, name) for name in plain} | fitted
+
+
+def _fit(fit: FittedCorrection | None) -> JsonObject | None:
+    if not fit:
+        return None
+    figures = msgspec.structs.asdict(fit.findings)
+    del figures["basis"], figures["inputs"]
+    return {"id": fit.id, "fitted_at": time_out(fit.fitted_at)} | figures
+
+
+def _student(status: StudentStatus) -> JsonObject:
+    counts = (
+        "judge_calls",
+        "calls_saved",
+        "answers",
+        "student_answers",
+        "audit_calls",
+        "saved_usd",
+    )
+    return {
+        "notice": TERMS_NOTICE,
+        "fitted_at": time_out(status.fitted_at),
+        "problem": status.problem,
+        "settled_share": status.settled_share,
+        "questions": {
+            key: asdict(each) | {"stepped_back_at": time_out(each.stepped_back_at)}
+            for key, each in status.questions.items()
+        },
+        "savings": {"since": time_out(status.since)}
+        | {name: getattr(status.tally, name) for name in counts},
+    }

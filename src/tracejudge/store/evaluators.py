@@ -12,7 +12,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.projects import check_name
-from tracejudge.store import bulk, escalations, fits
+from tracejudge.store import bulk, escalations, fits, labelled_jobs
 from tracejudge.store.database import announce
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import answering_models, evaluations, evaluators, rules
@@ -73,6 +73,7 @@ def add_version(
         .values(version_pk=version_pk, token=None, due_at=now, attempts=0, failing_since=None)
     )
     escalations.start_over(connection, is_waiting)
+    labelled_jobs.catch_up(connection, pk)
     fits.request(connection, pk)
     announce(connection, "evaluations")
     return get(connection, id)
@@ -118,6 +119,10 @@ def get(connection: Connection, id: str) -> Evaluator:
     if found := _select(connection, evaluators.c.id == id, IS_CURRENT):
         return found[0]
     raise NotFound(f"There is no evaluator with the id {id}.")
+
+
+def current(connection: Connection, pk: int) -> Evaluator | None:
+    return next(iter(_select(connection, evaluators.c.pk == pk, IS_CURRENT)), None)
 
 
 def all_current(connection: Connection) -> list[Evaluator]:

@@ -1,6 +1,6 @@
 """Fitted corrections and students, and the timers that have them fitted."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.errors import NotFound
+from tracejudge.domain.evaluators import Evaluator
 from tracejudge.store import bulk, timers
 from tracejudge.store.database import announce
 from tracejudge.store.schema import evaluators
@@ -65,14 +66,25 @@ def schedule(connection: Connection, due: Mapping[int, clock.Micros]) -> set[int
     return busy
 
 
-def is_coming(connection: Connection, evaluator_pk: int, keys: Iterable[str]) -> bool:
+def wishes_for(evaluator: Evaluator) -> set[str]:
+    labels = (f"labels:{key}" for key in evaluator.definition.questions)
+    return {f"now:{evaluator.pk}", f"soon:{evaluator.pk}", *labels}
+
+
+def is_urgent(wish: str) -> bool:
+    return wish.startswith("now:")
+
+
+def is_of_labels(wish: str) -> bool:
+    return wish.startswith("labels:")
+
+
+def is_coming(connection: Connection, evaluator: Evaluator) -> bool:
     """Whether a fit is under way or waiting its turn."""
-    wishes = [f"now:{evaluator_pk}", f"soon:{evaluator_pk}", *(f"labels:{key}" for key in keys)]
     kind, key = timer_table.c.kind, timer_table.c.key
-    is_set = (kind == FIT_TIMER) & (key == str(evaluator_pk)) | (kind == WISH_TIMER) & key.in_(
-        wishes
-    )
-    return bool(connection.scalar(sa.select(sa.exists().where(is_set))))
+    is_wished = (kind == WISH_TIMER) & key.in_(wishes_for(evaluator))
+    is_due = (kind == FIT_TIMER) & (key == str(evaluator.pk))
+    return bool(connection.scalar(sa.select(sa.exists().where(is_wished | is_due))))
 
 
 def save(
@@ -81,19 +93,17 @@ def save(
     fit: Fit,
     arrays: bytes | None = None,
     held_out: str | None = None,
-) -> bool:
-    """It replaces the earlier fits that no version has used. False if the evaluator is gone."""
+) -> None:
+    """It replaces the earlier fits that no version has used."""
     owner = sa.select(evaluators.c.pk).where(evaluators.c.pk == evaluator_pk)
     if not connection.scalar(owner.with_for_update(read=True)):
-        return False
+        return
     outdated = fits.delete().where(
         fits.c.evaluator_pk == evaluator_pk, fits.c.key == fit.key, ~fits.c.is_kept
     )
     connection.execute(outdated.where(fits.c.problem.is_not(None)) if fit.problem else outdated)
     rest = {"evaluator_pk": evaluator_pk, "is_kept": False, "arrays": arrays, "held_out": held_out}
     connection.execute(fits.insert().values(fit._asdict() | rest))
-    announce(connection, "fits")
-    return True
 
 
 def keep(connection: Connection, ids: Collection[str]) -> bool:
@@ -108,6 +118,10 @@ def of_evaluator(connection: Connection, evaluator_pk: int) -> list[Fit]:
     return [Fit(*row) for row in connection.execute(query)]
 
 
+def latest(newest_first: Sequence[Fit]) -> dict[str, Fit]:
+    return {fit.key: fit for fit in reversed(newest_first)}
+
+
 def student_of(connection: Connection, evaluator_pk: int) -> Fit | None:
     query = _FITS.where(
         fits.c.evaluator_pk == evaluator_pk, fits.c.key == STUDENT, fits.c.problem.is_(None)
@@ -116,17 +130,13 @@ def student_of(connection: Connection, evaluator_pk: int) -> Fit | None:
     return Fit(*row) if row else None
 
 
-def get(connection: Connection, id: str) -> Fit:
-    if row := connection.execute(_FITS.where(fits.c.id == id)).first():
-        return Fit(*row)
-    raise NotFound(f"There is no fit with the id {id}.")
-
-
 def arrays(connection: Connection, id: str) -> bytes:
     if found := connection.scalar(sa.select(fits.c.arrays).where(fits.c.id == id)):
         return bytes(found)
     raise NotFound(f"There is no fit with the id {id}.")
 
 
-def held_out(connection: Connection, id: str) -> str | None:
-    return connection.scalar(sa.select(fits.c.held_out).where(fits.c.id == id))
+def held_out(connection: Connection, id: str) -> str:
+    if found := connection.scalar(sa.select(fits.c.held_out).where(fits.c.id == id)):
+        return str(found)
+    raise NotFound(f"There is no fit with the id {id}.")

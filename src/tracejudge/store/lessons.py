@@ -19,8 +19,9 @@ _PAGE = 250
 
 
 class Lesson(NamedTuple):
+    pk: int
     state: str
-    thread: str | None
+    thread: str
     version_pk: int
     judged_at: Micros
     said: dict[str, JsonObject]
@@ -42,8 +43,9 @@ def newest_first(
         for row in page:
             thread = row.subject if row.revision else row.thread_id
             yield Lesson(
+                row.pk,
                 row.state,
-                thread and f"{row.project_pk}/{thread}",
+                thread or row.trace_id,
                 row.version_pk,
                 row.finished_at or row.queued_at,
                 said[row.pk, row.version_pk],
@@ -53,7 +55,7 @@ def newest_first(
 def _walk(
     connection: Connection, rule_pk: int, status: str, version_pks: Collection[int]
 ) -> Iterator[AnyRow]:
-    names = "pk", "subject", "revision", "project_pk", "version_pk", "state"
+    names = "pk", "subject", "revision", "project_pk", "trace_id", "version_pk", "state"
     query = (
         sa.select(*evaluations.c[*names, "queued_at", "finished_at"], runs.c.thread_id)
         .outerjoin_from(evaluations, runs, runs.c.id == evaluations.c.subject)

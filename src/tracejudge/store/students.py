@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.learning import Tally
 from tracejudge.store import bulk
-from tracejudge.store.database import announce
 from tracejudge.store.schema.learning import audits, students
 
 _TALLIED = tuple(field.name for field in fields(Tally))
@@ -65,5 +64,3 @@ def save_audit(connection: Connection, evaluator_pk: int, key: str, state: Audit
     connection.execute(
         insert.on_conflict_do_update(index_elements=["evaluator_pk", "key"], set_=state._asdict())
     )
-    if state.stepped_back_at:
-        announce(connection, "fits")

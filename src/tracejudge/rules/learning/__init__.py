@@ -1,1 +1,1 @@
-"""Learning in the server. A state passes the student, the judge, the correction, then escalation."""
+"""Learning in the server: a state passes the student, judge, correction and escalation in turn."""

@@ -23,8 +23,8 @@ class CorrectionFindings(msgspec.Struct, frozen=True):
     corrected: Rate | None = None
     plain_loss: float | None = None
     corrected_loss: float | None = None
-    model: str | None = None
-    """For a hosted judge, the model behind its name. Another's answers are left as they are."""
+    models: tuple[str, ...] = ()
+    """The models whose answers it was fitted on."""
 
 
 class Taught(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from tracejudge.learning.fits import Model
 from tracejudge.learning.learner import Learner
 from tracejudge.rules.learning import findings
 from tracejudge.rules.learning.findings import StudentFindings, teacher_of
-from tracejudge.rules.learning.panel import Correction, Panel, Student
+from tracejudge.rules.learning.panel import Panel, Student
 from tracejudge.store import fits, students
 from tracejudge.store.database import Database
 from tracejudge.store.students import AuditState
@@ -27,8 +27,7 @@ class Heads:
         self.learner = Learner()
         self._database = database
         self._models: OrderedDict[str, Model] = OrderedDict()
-        self._working: dict[str, str | None] = {}
-        """For each correction that has run in this process, the judge's model that it suits."""
+        self._working: set[str] = set()
 
     async def panel(
         self, evaluator_pk: int | None, definition: Definition, judge: JudgeInfo
@@ -43,17 +42,16 @@ class Heads:
             student = await self._student(evaluator_pk, definition, judge)
         return Panel(definition, self.learner, corrections, student, judge.bills_per_state)
 
-    async def correction(self, fit_id: str, question: Question) -> Correction:
+    async def correction(self, fit_id: str, question: Question) -> Model:
         try:
             model = await self._model(fit_id)
             if fit_id not in self._working:
                 count = len(question.outcomes)
                 await self.learner.correct("A trial.", [(model, [1 / count] * count)])
-                fit = await self._database.read(fits.get, fit_id)
-                self._working[fit_id] = findings.of_correction(fit.findings).model
+                self._working.add(fit_id)
         except (JudgeError, NotFound) as error:
             raise NotReady(f"The correction cannot be run. {error}") from None
-        return Correction(fit_id, model, self._working[fit_id])
+        return model
 
     async def _student(
         self, evaluator_pk: int, definition: Definition, judge: JudgeInfo

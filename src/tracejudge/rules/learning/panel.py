@@ -19,15 +19,6 @@ STUDENT = "student"
 """The `model` of a student's answers."""
 
 
-class Correction(NamedTuple):
-    fit_id: str
-    model: Model
-    judge_model: str | None
-
-    def suits(self, answer: Answer) -> bool:
-        return self.judge_model in (None, answer.model)
-
-
 class Student(NamedTuple):
     fit_id: str
     model: Model
@@ -50,7 +41,7 @@ class Study:
 class Panel:
     definition: Definition
     learner: Learner
-    corrections: Mapping[str, Correction]
+    corrections: Mapping[str, Model]
     student: Student | None
     bills_per_state: bool
 
@@ -118,23 +109,17 @@ class Panel:
         ]
 
     async def _corrected(self, state: str, answers: Mapping[str, Answer]) -> dict[str, Answer]:
-        changed, suited = {}, {}
-        for key in answers.keys() & self.corrections.keys():
-            if (correction := self.corrections[key]).suits(answers[key]):
-                suited[key] = correction
-            else:
-                reason = f"It was fitted for {correction.judge_model}."
-                changed[key] = answers[key].noting(not_corrected=reason)
-        if not suited:
-            return changed
-        asked = [(each.model, answers[key].probabilities) for key, each in suited.items()]
+        keys = [key for key in answers if key in self.corrections]
+        asked = [(self.corrections[key], answers[key].probabilities) for key in keys]
         try:
-            corrected = await self.learner.correct(state, asked)
+            corrected = await self.learner.correct(state, asked) if asked else []
         except JudgeError as error:
             raise Unavailable(f"The correction could not be applied. {error}") from None
-        for (key, each), chances in zip(suited.items(), corrected, strict=True):
-            changed[key] = answers[key].corrected(chances).noting(correction_fit=each.fit_id)
-        return changed
+        used = self.definition.corrections
+        return {
+            key: answers[key].corrected(chances).noting(correction_fit=used[key].fit_id)
+            for key, chances in zip(keys, corrected, strict=True)
+        }
 
 
 def is_audited(subject: str) -> bool:

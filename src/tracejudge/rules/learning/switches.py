@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
-from tracejudge.domain.errors import Conflict, Invalid, NotFound
+from tracejudge.domain.errors import Conflict, Invalid, NotFound, UserError
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.learning import TERMS_NOTICE, CorrectionInUse, Escalation, StudentSetting
 from tracejudge.rules import editing
@@ -85,6 +85,10 @@ async def change(workspace: Workspace, evaluator: Evaluator, **parts: object) ->
 
 async def notices_for(workspace: Workspace, definition: Definition) -> tuple[str, ...]:
     """What a user must be told of its judges and its student."""
-    judges = [await workspace.judges.get(spec) for spec in definition.judges]
-    notices = [notice for judge in judges for notice in judge.info.notices]
+    notices: list[str] = []
+    for spec in definition.judges:
+        try:
+            notices += (await workspace.judges.get(spec)).info.notices
+        except UserError as error:
+            notices.append(str(error))
     return tuple(dict.fromkeys([*notices, TERMS_NOTICE] if definition.student else notices))
