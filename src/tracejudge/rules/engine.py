@@ -8,6 +8,7 @@ from functools import partial
 from tracejudge.deliveries.courier import Courier
 from tracejudge.rules import backfill, expiry
 from tracejudge.rules.dispatcher import Dispatcher
+from tracejudge.rules.learning import teacher
 from tracejudge.rules.recounting import Recounter
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
@@ -24,6 +25,7 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
         rules.CLEARING_TIMER: lambda pks: database.write(rules.clear_logs, pks),
         backfills.TIMER: partial(backfill.advance, workspace),
         retention.TIMER: partial(expiry.sweep, database),
+        **teacher.jobs(workspace),
     }
     parts = (
         selector,

@@ -21,7 +21,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 Topic: TypeAlias = Literal[
-    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges", "fits"
+    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges"
 ]
 Operation: TypeAlias = Callable[[Connection], Any]
 
