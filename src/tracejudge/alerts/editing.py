@@ -1,0 +1,101 @@
+"""Creating, changing, resolving and deleting alerts. Each runs in the caller's transaction."""
+
+from sqlalchemy import Connection
+
+from tracejudge.alerts import notices
+from tracejudge.alerts.measuring import Gauge
+from tracejudge.domain import clock
+from tracejudge.domain.alerts import Alert, Condition, Definition, State
+from tracejudge.domain.errors import Conflict, Invalid
+from tracejudge.domain.links import Links
+from tracejudge.domain.questions import Choice
+from tracejudge.domain.spelling import did_you_mean
+from tracejudge.store import alerts, deliveries, destinations
+
+MAX_ALERTS = 500
+"""In one project."""
+
+
+def create(connection: Connection, project_id: str, definition: Definition) -> Alert:
+    gauge = Gauge(connection, project_id)
+    if len(alerts.search(connection, project_id=project_id)) >= MAX_ALERTS:
+        raise Invalid(f"A project can have {MAX_ALERTS} alerts.")
+    destinations.require(connection, definition.destinations)
+    check_makes_sense(connection, gauge, definition.condition)
+    return alerts.create(connection, gauge.project.pk, _tidied(definition), _from_now(definition))
+
+
+def update(connection: Connection, id: str, definition: Definition) -> Alert:
+    """Sends nothing. One that is firing stays so until it recovers under the new condition."""
+    destinations.require(connection, definition.destinations)
+    alert = alerts.lock(connection, id)
+    before, state, check = alert.definition, alert.state, alert.check
+    if "webhook_bodies" not in definition.model_fields_set:
+        definition = definition.model_copy(update={"webhook_bodies": before.webhook_bodies})
+    if definition.condition != before.condition:
+        check_makes_sense(connection, Gauge(connection, alert.project_id), definition.condition)
+        state, check = _from_now(definition, is_firing=state.is_firing), None
+    elif definition.enabled and not before.enabled:
+        state, check = _from_now(definition, state.is_firing, state.baseline), None
+    return alerts.update(connection, alert, _tidied(definition), state, check)
+
+
+def set_enabled(connection: Connection, id: str, enabled: bool) -> Alert:
+    destinations.take_turns(connection)
+    definition = alerts.lock(connection, id).definition
+    return update(connection, id, definition.model_copy(update={"enabled": enabled}))
+
+
+def resolve(connection: Connection, links: Links, id: str) -> Alert:
+    """For when no data will come, or a change is the new normal. It can fire again at once."""
+    alert = alerts.lock(connection, id)
+    if not alert.state.is_firing:
+        raise Conflict("This alert is not firing.")
+    notices.end(connection, links, alert, "resolved")
+    return alerts.update(
+        connection, alert, alert.definition, State(cursor=clock.now()), alert.check
+    )
+
+
+def delete(connection: Connection, links: Links, id: str) -> None:
+    """If it is firing, its receivers are told that it is over, or an incident would stay open."""
+    alert = alerts.lock(connection, id)
+    if alert.state.is_firing:
+        notices.end(connection, links, alert, "deleted")
+    deliveries.remove_of_source(connection, id)
+    alerts.delete(connection, alert)
+
+
+def check_makes_sense(connection: Connection, gauge: Gauge, condition: Condition) -> None:
+    """An alert that can never fire would look healthy. A key that is yet to come is allowed."""
+    if condition.rule_id and all(rule.id != condition.rule_id for rule in gauge.rules):
+        raise Invalid(f"This project has no evaluator's rule with the id {condition.rule_id}.")
+    key, value = condition.key, condition.feedback_value
+    asked = [rule.evaluator.definition.questions[key or ""] for rule in gauge.asking(key)]
+    if asked and gauge.kind_of(connection, condition) == "judge":
+        options = [name for q in asked if isinstance(q, Choice) for name in q.outcomes]
+        if value is None and all(isinstance(question, Choice) for question in asked):
+            raise Invalid(f"'{key}' is a choice, and has no score. Watch the share of one value.")
+        if value is not None and not options:
+            raise Invalid(f"'{key}' has scores, not values. Watch its mean, or a share of scores.")
+        if value is not None and value not in options:
+            raise Invalid(
+                f"'{key}' has no option '{value}'. {did_you_mean(value, options)}".strip()
+            )
+    # A query that the database refuses fails now. At the start of time, it has nothing to read.
+    gauge.readings(connection, condition, range(0, 1, condition.step), is_live=True)
+
+
+def _from_now(
+    condition: Condition, is_firing: bool = False, baseline: float | None = None
+) -> State:
+    """The latest window is the first to be looked at."""
+    cursor = clock.now() - condition.step
+    return State(cursor=cursor, is_firing=is_firing, baseline=baseline)
+
+
+def _tidied(definition: Definition) -> Definition:
+    """A body that is left behind would keep its destination from being deleted."""
+    bodies = definition.webhook_bodies.items()
+    kept = {id: body for id, body in bodies if body and id in definition.destinations}
+    return definition.model_copy(update={"webhook_bodies": kept})

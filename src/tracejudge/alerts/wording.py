@@ -1,0 +1,72 @@
+"""Conditions and their values in words, for notices and pages alike."""
+
+from tracejudge.domain.alerts import Condition
+
+_OPERATORS = {"gt": "above", "gte": "at least", "lt": "below", "lte": "at most"}
+_SPEAKERS = {None: "", "judge": "", "user": "end users' ", "label": "reviewers' "}
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
+
+
+def length(seconds: int) -> str:
+    size, unit = next(((s, unit) for s, unit in _UNITS if seconds % s == 0), (1, "s"))
+    return f"{seconds // size} {unit}"
+
+
+def amount(condition: Condition, value: float) -> str:
+    number = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if condition.aggregation == "pct":
+        return f"{round(value, 2):g}%"
+    return f"{number} s" if condition.attribute in ("latency", "evaluator_lag") else number
+
+
+def quantity(condition: Condition) -> str:
+    """Such as: Share of 'topic' that is 'billing'."""
+    how = {"avg": "Mean", "sum": "Number of", "pct": "Share of", "max": "Longest"}
+    first = how.get(condition.aggregation, condition.aggregation)
+    runs = "traces" if condition.roots_only else "runs"
+    if condition.attribute == "feedback_score":
+        key = f"{_SPEAKERS[condition.feedback_kind]}'{condition.key}'"
+        if condition.picks_feedback:
+            return (
+                f"{first} {key} that {'are' if first == 'Number of' else 'is'} {_sort(condition)}"
+            )
+        return f"{'Mean' if condition.aggregation == 'avg' else 'Sum'} of {key}"
+    return {
+        "run_count": f"{first} {'matching ' if condition.filter else ''}{runs}",
+        "error_count": f"{first} failed {runs}",
+        "latency": f"{first} latency",
+        "evaluator_failures": f"{first} failed evaluations",
+        "evaluator_lag": "The evaluator's lag",
+        "evaluator_silence": "Number of answers",
+    }[condition.attribute]
+
+
+def _sort(condition: Condition) -> str:
+    bounds = (("at least", condition.score_at_least), ("at most", condition.score_at_most))
+    value = [] if condition.feedback_value is None else [f"'{condition.feedback_value}'"]
+    return " and ".join(value + [f"{word} {n:g}" for word, n in bounds if n is not None])
+
+
+def rule(condition: Condition) -> str:
+    """Such as: Mean of 'upset' over 5 min is above 0.5."""
+    window = length(condition.window_seconds)
+    if condition.attribute == "evaluator_silence":
+        return f"No answer for {window}"
+    limit = amount(condition, condition.threshold or 0)
+    if condition.threshold_multiplier:
+        earlier = length(condition.baseline_seconds or condition.window_seconds)
+        ago = condition.baseline_ago_seconds
+        when = f"{earlier} that ended {length(ago)} earlier" if ago else f"{earlier} before"
+        limit = f"{condition.threshold_multiplier:g} times that of the {when}"
+    return f"{quantity(condition)} over {window} is {_OPERATORS[condition.operator]} {limit}"
+
+
+def finding(condition: Condition, value: float, threshold: float) -> str:
+    """What one window held."""
+    window = length(condition.window_seconds)
+    if condition.attribute == "evaluator_silence":
+        return f"The evaluator gave {f'{value:,.0f} answers in' if value else 'no answer for'} {window}."
+    return (
+        f"{quantity(condition)} was {amount(condition, value)} over {window}. "
+        f"The alert fires when it is {_OPERATORS[condition.operator]} {amount(condition, threshold)}."
+    )
