@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from tracejudge.alerts import checking
 from tracejudge.deliveries.courier import Courier
 from tracejudge.rules import backfill, expiry
 from tracejudge.rules.dispatcher import Dispatcher
@@ -12,7 +13,7 @@ from tracejudge.rules.learning import teacher
 from tracejudge.rules.recounting import Recounter
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, feedback, retention, rules, trees
+from tracejudge.store import alerts, backfills, feedback, retention, rules, trees
 from tracejudge.work.timers import Job, Timers
 
 
@@ -25,6 +26,7 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
         rules.CLEARING_TIMER: lambda pks: database.write(rules.clear_logs, pks),
         backfills.TIMER: partial(backfill.advance, workspace),
         retention.TIMER: partial(expiry.sweep, database),
+        alerts.TIMER: partial(checking.check, database, workspace.links),
         **teacher.jobs(workspace),
     }
     parts = (
