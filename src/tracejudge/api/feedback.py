@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import HTTPException, Request, Response
 
+from tracejudge.access.keys import Role
 from tracejudge.api.routing import (
     ANY_KEY,
-    EDITORS,
     READERS,
     Id,
     Ids,
@@ -22,18 +22,20 @@ from tracejudge.api.routing import (
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.ingest.feedback import read_feedback, read_score
-from tracejudge.store import feedback
+from tracejudge.review import sent
+from tracejudge.store import feedback, labels
 
 router = new_router("feedback")
 
 
 @router.post("/v1/feedback", dependencies=ANY_KEY)
-async def create_feedback(database: TheDatabase, body: dict[str, Any]) -> Response:
+async def create_feedback(
+    request: Request, database: TheDatabase, body: dict[str, Any]
+) -> Response:
     """Its run need not have arrived yet."""
     entry = read_feedback(body)
     await database.read(feedback.check_target, entry)
-    await database.write(feedback.save, [entry])
-    return reply(shown(entry))
+    return reply(shown(await database.write(sent.save, entry, request.auth)))
 
 
 _NOT_FILTERED_BY = refusing(
@@ -74,19 +76,30 @@ async def read_one_feedback(database: TheDatabase, feedback_id: Id) -> Response:
 
 
 @router.patch("/v1/feedback/{feedback_id}", dependencies=READERS)
-async def update_feedback(database: TheDatabase, feedback_id: Id, body: dict[str, Any]) -> Response:
+async def update_feedback(
+    request: Request, database: TheDatabase, feedback_id: Id, body: dict[str, Any]
+) -> Response:
     """Takes `score`, `value`, `comment` and `correction`. Null clears a field."""
     changes: JsonObject = {name: body[name] for name in ("value", "correction") if name in body}
     if "score" in body:
         changes["score"] = read_score(body["score"])
     if "comment" in body:
         changes["comment"] = None if body["comment"] is None else as_text(body["comment"])
-    return reply(shown(await database.write(feedback.update, feedback_id, **changes)))
+    label = await database.read(labels.by_id, feedback_id)
+    if label and label.author.id != request.auth.id:
+        raise HTTPException(403, f"This label is {label.author.name}'s. Give your own instead.")
+    return reply(shown(await database.write(sent.update, feedback_id, changes, request.auth)))
 
 
-@router.delete("/v1/feedback/{feedback_id}", dependencies=EDITORS)
-async def delete_feedback(database: TheDatabase, feedback_id: Id) -> Response:
-    await database.write(feedback.delete, feedback_id)
+@router.delete("/v1/feedback/{feedback_id}", dependencies=READERS)
+async def delete_feedback(request: Request, database: TheDatabase, feedback_id: Id) -> Response:
+    label = await database.read(labels.by_id, feedback_id)
+    if request.auth.role == Role.REVIEWER and not (label and label.author.id == request.auth.id):
+        raise HTTPException(403, "A reviewer can delete only their own labels.")
+    if label:
+        await database.write(labels.withdraw, label)
+    else:
+        await database.write(feedback.delete, feedback_id)
     return reply({})
 
 
@@ -94,6 +107,7 @@ def shown(entry: Feedback) -> JsonObject:
     return {
         "id": entry.id,
         "key": entry.key,
+        "kind": entry.kind,
         "score": entry.score,
         "value": entry.value,
         "comment": entry.comment,

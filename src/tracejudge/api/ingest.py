@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
+from tracejudge.access.keys import Role
 from tracejudge.api.bodies import MIB, read_body
 from tracejudge.api.routing import (
     ANY_KEY,
@@ -22,8 +23,8 @@ from tracejudge.domain.errors import Overloaded
 from tracejudge.ingest import langsmith
 from tracejudge.ingest.multipart import read_multipart
 from tracejudge.ingest.otlp import otlp_reply, read_otlp
+from tracejudge.review import sent
 from tracejudge.store import rejections
-from tracejudge.store.ingest import store_batch
 
 router = APIRouter(tags=["ingest"])
 
@@ -63,7 +64,10 @@ class Intake:
         try:
             is_small = len(body) < _PARSE_INLINE_BELOW
             batch = read(body) if is_small else await asyncio.to_thread(read, body)
-            await request.app.state.workspace.database.write(store_batch, batch)
+            if request.auth.role == Role.REVIEWER and (batch.runs or batch.attachments):
+                raise HTTPException(403, "A reviewer's key can send feedback, but no runs.")
+            database = request.app.state.workspace.database
+            batch.rejections += await database.write(sent.save_batch, batch, request.auth)
         finally:
             self._waiting_bytes -= len(body)
         return batch
@@ -84,8 +88,9 @@ async def info() -> Response:
     return reply(SDK_SETTINGS | {"tracejudge_version": version("tracejudge")})
 
 
-@router.post("/api/v1/runs/multipart", dependencies=SENDERS)
+@router.post("/api/v1/runs/multipart", dependencies=ANY_KEY)
 async def ingest_multipart(request: Request) -> Response:
+    """Python sends feedback this way when it knows the trace, so a reviewer may too."""
     content_type = request.headers.get("content-type", "")
     return _accepted(await _take(request, lambda body: read_multipart(body, content_type)))
 

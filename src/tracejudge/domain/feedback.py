@@ -29,6 +29,8 @@ class Feedback(msgspec.Struct, kw_only=True):
     trace_id: str | None = None
     thread_id: str | None = None
     """Set only on feedback about a whole thread."""
+    revision: int | None = None
+    """Of the thread, on an answer or a label that has been stored."""
     project_id: str | None = None
     created_at: Micros
     modified_at: Micros
@@ -36,6 +38,12 @@ class Feedback(msgspec.Struct, kw_only=True):
     """Storing it moves its trace to the extended tier."""
     superseded: bool = False
     """A later answer from the same evaluator has taken its place."""
+
+    @property
+    def details(self) -> JsonObject:
+        """What its sender said of where it came from."""
+        details = (self.source or {}).get("metadata")
+        return details if isinstance(details, dict) else {}
 
 
 def check_key(key: str) -> str:

@@ -5,6 +5,8 @@ import uuid
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+import msgspec
+
 from tracejudge.domain import clock
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
@@ -108,20 +110,29 @@ def new_label(
     project_id: str | None = None,
 ) -> Feedback:
     """What `store.labels.give` takes. A thread needs its project, or the run of any turn."""
-    score, value = fields_of(question, outcome)
-    now, levels = clock.now(), levels_of(question)
+    return saying(blank(key, run_id, thread_id, project_id), question, outcome)
+
+
+def blank(key: str, run_id: str | None, thread_id: str | None, project_id: str | None) -> Feedback:
+    now = clock.now()
     return Feedback(
         id=str(uuid.uuid4()),
         key=key,
-        score=score,
-        value=value,
-        source={"type": "app", "metadata": {"levels": levels} if levels else {}},
+        source={"type": "app"},
         run_id=run_id,
         thread_id=thread_id,
         project_id=project_id,
         created_at=now,
         modified_at=now,
     )
+
+
+def saying(entry: Feedback, question: Question, outcome: int) -> Feedback:
+    """With this outcome, written as a judge's answer is."""
+    score, value = fields_of(question, outcome)
+    details = entry.details | {"question_type": question.type, "levels": levels_of(question)}
+    source = (entry.source or {}) | {"metadata": details}
+    return msgspec.structs.replace(entry, score=score, value=value, source=source)
 
 
 def levels_of(question: Question) -> int | None:

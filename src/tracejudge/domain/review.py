@@ -38,6 +38,14 @@ class Scale(BaseModel):
         return self
 
 
+class FeedbackConfig(NamedTuple):
+    id: str
+    key: str
+    scale: Scale
+    is_lower_score_better: bool
+    modified_at: Micros
+
+
 class RubricItem(BaseModel):
     """A key that reviewers are asked for. LangSmith's other fields are kept, and not acted on."""
 

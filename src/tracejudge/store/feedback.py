@@ -186,6 +186,7 @@ def _from_row(row: AnyRow) -> Feedback:
         run_id=row.run_id,
         trace_id=row.trace_id,
         thread_id=row.thread_id,
+        revision=row.revision or None,
         project_id=row.project_id,
         created_at=row.created_at,
         modified_at=row.modified_at,

@@ -13,6 +13,7 @@ from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import load_optional
 from tracejudge.domain.labels import FINAL, Author, Label, Origin
+from tracejudge.domain.review import Item
 from tracejudge.store import bulk, fits, projects, threads
 from tracejudge.store import feedback as feedback_store
 from tracejudge.store.bulk import AnyRow
@@ -33,8 +34,8 @@ def give(
 ) -> Feedback:
     """Stores `entry` as the author's label. On a thread, it is about `revision` or the present."""
     bulk.take_turns(connection, f"labels by {author.id}")
-    owner = connection.execute(sa.select(feedback.c.author_id).where(feedback.c.id == entry.id))
-    if any(id != author.id for id in owner.scalars()):
+    owners = connection.scalars(sa.select(feedback.c.author_id).where(feedback.c.id == entry.id))
+    if any(id != author.id for id in owners.all()):
         raise Conflict(f"Other feedback has the id {entry.id}.")
     if entry.thread_id:
         entry, revision, same_subject = _on_thread(connection, entry, revision)
@@ -44,19 +45,19 @@ def give(
     same_state = feedback.c.revision.is_not_distinct_from(revision)
     earlier = connection.scalars(sa.select(feedback.c.origin).where(*alike, same_state)).all()
     # Changing one's mind does not take a run out of the sample that it was drawn for.
-    if "random" in earlier or (earlier and origin == "manual"):
-        origin = "random" if "random" in earlier else earlier[0]
+    if "random" in earlier:
+        origin = "random"
+    elif earlier and origin == "manual":
+        origin = earlier[0]
 
     own = (*alike, feedback.c.author_id == author.id)
     connection.execute(feedback.delete().where(*own, same_state))
     connection.execute(feedback.delete().where(feedback.c.id == entry.id))
-    sent = entry.source or {}
-    metadata = sent.get("metadata") if isinstance(sent.get("metadata"), dict) else None
     source = {
-        "type": sent.get("type") or "app",
+        "type": (entry.source or {}).get("type") or "api",
         "user_id": author.id,
         "user_name": author.name,
-        "metadata": (metadata or {}) | {"label": True, "origin": origin, "revision": revision},
+        "metadata": entry.details | {"label": True, "origin": origin, "revision": revision},
     }
     entry = msgspec.structs.replace(
         entry, kind="label", source=source, extends_retention=True, modified_at=clock.now()
@@ -86,7 +87,7 @@ def _on_thread(
         raise NotFound(f"The thread {id} has no finished turn to label.")
     feedback_store.extend_retention(connection, (turn.trace_id for turn in seen))
     entry = msgspec.structs.replace(entry, run_id=seen[-1].id, trace_id=seen[-1].trace_id)
-    revision = revision or max(turn.finished_at or 0 for turn in seen)
+    revision = max(turn.finished_at or 0 for turn in seen)
     return entry, revision, _of_thread(project_pk, id)
 
 
@@ -107,6 +108,18 @@ def withdraw(connection: Connection, label: Label) -> None:
             _supersede(connection, (IS_LABEL, where, *own))
 
 
+def withdraw_from(connection: Connection, answer: Feedback, author: Author) -> None:
+    """The author's label on what this answer is about, if they gave one."""
+    for label in select(
+        connection,
+        feedback.c.run_id == answer.run_id,
+        feedback.c.key == answer.key,
+        feedback.c.author_id == author.id,
+        feedback.c.revision.is_not_distinct_from(answer.revision),
+    ):
+        withdraw(connection, label)
+
+
 def standing(
     connection: Connection, project_pks: Collection[int], keys: Collection[str]
 ) -> list[Label]:
@@ -123,6 +136,10 @@ def standing(
 def about(connection: Connection, project_pk: int, subject: str, *, is_thread: bool) -> list[Label]:
     """Everyone's, oldest first."""
     return select(connection, _of_thread(project_pk, subject) if is_thread else _of_run(subject))
+
+
+def of_item(connection: Connection, item: Item) -> list[Label]:
+    return about(connection, item.project_pk, item.subject, is_thread=item.is_thread)
 
 
 def by_id(connection: Connection, id: str) -> Label | None:

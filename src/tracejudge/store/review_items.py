@@ -8,10 +8,12 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
+from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.review import Item, NewItem, Progress
 from tracejudge.store import bulk, feedback
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.runs import Position
 from tracejudge.store.schema import runs
 from tracejudge.store.schema.review import review_items as items
 from tracejudge.store.schema.review import review_marks as marks
@@ -55,6 +57,7 @@ def _add(
     if not wanted:
         return []
     now = clock.now()
+    # Rows are inserted in the order given, so that `pk` keeps it.
     rows = [
         new._asdict()
         | {"id": str(uuid.uuid4()), "queue_pk": queue_pk, "evaluator_pk": identity[3]}
@@ -126,6 +129,43 @@ def select(
 ) -> list[Item]:
     query = sa.select(items).where(*where).order_by(*IN_ORDER).limit(limit).offset(offset)
     return [Item(*row) for row in connection.execute(query)]
+
+
+def page(
+    connection: Connection,
+    where: Sequence[Condition],
+    limit: int,
+    after: Position | None,
+    *,
+    newest_first: bool,
+) -> list[Item]:
+    order = [column.desc() if newest_first else column for column in IN_ORDER]
+    query = sa.select(items).where(*where).order_by(*order).limit(limit)
+    if after:
+        query = query.where(is_past(after, newest_first=newest_first))
+    return [Item(*row) for row in connection.execute(query)]
+
+
+def is_past(position: Position, *, newest_first: bool) -> Condition:
+    place = sa.tuple_(*IN_ORDER)
+    return place < tuple(position) if newest_first else place > tuple(position)
+
+
+def position(item: Item) -> Position:
+    return Position(item.added_at, item.pk)
+
+
+def count(connection: Connection, *where: Condition) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(items).where(*where)) or 0
+
+
+def set_times(
+    connection: Connection, item: Item, added_at: Micros | None, reviewed_at: Micros | None
+) -> Item:
+    """`added_at` is its place in the queue."""
+    times = {"added_at": added_at or item.added_at, "reviewed_at": reviewed_at or item.reviewed_at}
+    connection.execute(items.update().where(items.c.pk == item.pk).values(times))
+    return get(connection, item.id)
 
 
 def get(connection: Connection, id: str, queue_pk: int | None = None) -> Item:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.review import Queue, QueueDefinition, QueueExtras
-from tracejudge.store import bulk, evaluators, schema
+from tracejudge.store import bulk, evaluators, reviews, schema
 from tracejudge.store.schema.review import review_queues as queues
 
 
@@ -58,7 +58,16 @@ def update(
             updated_at=clock.now(),
         )
     )
-    return get(connection, id)
+    queue = get(connection, id)
+    reviews.close_satisfied(connection, queue)
+    return queue
+
+
+def enrol(connection: Connection, id: str, key_id: str, *, is_in: bool) -> None:
+    bulk.take_turns(connection, "review queues")
+    queue = get(connection, id)
+    roster = [other for other in queue.extras.roster if other != key_id] + [key_id] * is_in
+    update(connection, id, queue.definition, queue.extras.model_copy(update={"roster": roster}))
 
 
 def delete(connection: Connection, id: str) -> None:

@@ -28,6 +28,7 @@ def _one_of(*roles: Role) -> Any:
 # Whoever is signed in may read. Every route that changes something takes one of these.
 ADMINS = _one_of(Role.ADMIN)
 EDITORS = _one_of(Role.ADMIN, Role.MEMBER)
+REVIEWERS = _one_of(Role.ADMIN, Role.MEMBER, Role.REVIEWER)
 
 
 def new_router() -> APIRouter:

@@ -1,3 +1,0 @@
-from tracejudge.api.routing import new_router
-
-router = new_router("review")

@@ -1,0 +1,127 @@
+"""One thing that a reviewer is asked: an evaluator's question, or a key of the queue's rubric."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tracejudge.domain import labels
+from tracejudge.domain.answers import Answer
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.jsontext import as_text
+from tracejudge.domain.labels import Label
+from tracejudge.domain.questions import Choice, Noul, Question
+from tracejudge.domain.review import RubricItem, Scale
+
+MOST_STEPS = 10
+"""A range of up to this many whole numbers is offered as options."""
+
+
+class Option(NamedTuple):
+    id: str
+    text: str
+    meaning: str
+    score: float | None
+    value: str | None
+    probability: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    key: str
+    text: str
+    type: str
+    """`noul`, `choice` or `score`, which have options; or `number` or `text`, which are typed."""
+    options: Sequence[Option] = ()
+    judged: Option | None = None
+    question: Question | None = None
+    bounds: tuple[float | None, float | None] = (None, None)
+    is_required: bool = False
+
+    def option_in(self, label: Label) -> Option | None:
+        if self.question:
+            outcome = label.outcome(self.question)
+            return None if outcome is None else self.options[outcome]
+        said = label.score, label.value
+        return next((each for each in self.options if (each.score, each.value) == said), None)
+
+    def named(self, score: float | None, value: str | None) -> str:
+        """A script's score or value, as `answered` takes it."""
+        given = score if value is None else value
+        if self.question:
+            return self.options[labels.outcome_of(self.question, given)].id
+        fitting = (option.id for option in self.options if given in (option.score, option.value))
+        return next(fitting, str(given))
+
+    def answered(self, entry: Feedback, given: str) -> Feedback:
+        """`given` is an option's id, or what was typed."""
+        if self.type == "text":
+            return replace(entry, value=given)
+        if self.type == "number":
+            return replace(entry, score=self._number(given))
+        ids = [option.id for option in self.options]
+        if given not in ids:
+            raise Invalid(f"'{self.key}' has no option '{given[:60]}'.")
+        if self.question:
+            return labels.saying(entry, self.question, ids.index(given))
+        option = self.options[ids.index(given)]
+        return replace(entry, score=option.score, value=option.value)
+
+    def _number(self, given: str) -> float:
+        try:
+            number = float(given.replace(",", "."))
+        except ValueError:
+            number = math.nan
+        low, high = self.bounds
+        if not abs(number) < 1e100:
+            raise Invalid(f"'{self.key}' takes a number, not '{given[:60]}'.")
+        if low is not None and number < low:
+            raise Invalid(f"'{self.key}' must be at least {low:g}.")
+        if high is not None and number > high:
+            raise Invalid(f"'{self.key}' must be at most {high:g}.")
+        return number
+
+
+def of_question(key: str, question: Question, answer: Answer | None = None) -> Prompt:
+    options = []
+    for index, (id, meaning) in enumerate(question.outcomes.items()):
+        described = "" if meaning is None else as_text(meaning)
+        if isinstance(question, Noul):
+            words = ("yes", "no")[index], described
+        else:
+            words = (id, described) if isinstance(question, Choice) else (described, "")
+        chance = answer.probabilities[index] if answer else None
+        options.append(Option(id, *words, *labels.fields_of(question, index), chance))
+    text = as_text(question.instructions or "")
+    judged = options[answer.winner] if answer else None
+    return Prompt(key, text, question.type, options, judged, question)
+
+
+def of_rubric(item: RubricItem, scale: Scale | None) -> Prompt:
+    key, text = item.feedback_key, item.description or ""
+    if not scale or scale.type == "freeform":
+        return Prompt(key, text, "text")
+    meanings = (item.score_descriptions or {}) | (item.value_descriptions or {})
+    if scale.type == "categorical":
+        kind, marks = "choice", [(each.value, each.label) for each in scale.categories or ()]
+    elif steps := _whole_steps(scale):
+        kind, marks = "score", [(float(step), None) for step in steps]
+    else:
+        return Prompt(key, text, "number", bounds=(scale.min, scale.max))
+    options = []
+    for score, name in marks:
+        id = f"{score:g}"
+        meaning = meanings.get(name or id) or meanings.get(id, "")
+        options.append(Option(id, name or id, meaning, score, name))
+    return Prompt(key, text, kind, options)
+
+
+def _whole_steps(scale: Scale) -> range:
+    """From 0 to 1 usually means any share in between."""
+    low, high = scale.min, scale.max
+    if low is None or high is None or not (low.is_integer() and high.is_integer()):
+        return range(0)
+    return range(int(low), int(high) + 1) if 1 < high - low < MOST_STEPS else range(0)
