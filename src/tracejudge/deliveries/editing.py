@@ -98,3 +98,9 @@ def find_or_create(connection: Connection, vault: Vault, given: Address) -> Dest
     names = itertools.chain([stem], (f"{stem} {number}" for number in itertools.count(2)))
     taken = {destination.name for destination in known}
     return save(connection, vault, next(name for name in names if name not in taken), address)
+
+
+def signing_secret_of(vault: Vault, destination: Destination) -> str:
+    if not (secret := address_of(vault, destination).signing_secret):
+        raise Invalid("Only a webhook's requests are signed.")
+    return secret

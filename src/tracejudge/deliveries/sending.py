@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from http.client import responses
 
+from tracejudge.access.vault import Vault
 from tracejudge.deliveries import formats, mail
-from tracejudge.deliveries.editing import new_signing_secret
+from tracejudge.deliveries.editing import address_of, new_signing_secret
 from tracejudge.domain import clock, jsontext
 from tracejudge.domain.deliveries import NotDelivered, Notice
 from tracejudge.domain.destinations import Address
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.outbound.client import AddressRefused, CallFailed, Client, Reply
+from tracejudge.store import destinations
+from tracejudge.store.database import Database
 
 TIMEOUT_SECONDS = 15.0
 # These are about the message. Others, such as a 404 during a deploy, tend to be put right.
@@ -54,6 +57,14 @@ async def send_test(
     finally:
         await client.close()
     return None
+
+
+async def send_test_to_saved(database: Database, vault: Vault, id: str) -> str | None:
+    """If it works, what waits for the destination goes at once."""
+    problem = await send_test(address_of(vault, await database.read(destinations.get, id)))
+    if not problem:
+        await database.write(destinations.revive, id)
+    return problem
 
 
 def _sample_notice() -> Notice:

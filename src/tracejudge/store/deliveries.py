@@ -11,7 +11,7 @@ from tracejudge.domain.deliveries import KEPT_FOR, Delivery, Message, Status
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.store import bulk
 from tracejudge.store.database import announce
-from tracejudge.store.destinations import revive
+from tracejudge.store.destinations import get as get_destination
 from tracejudge.store.leases import Priority
 from tracejudge.store.schema.deliveries import (
     deliveries,
@@ -151,8 +151,8 @@ def resend(connection: Connection, id: str) -> Delivery:
 
 
 def resend_failed(connection: Connection, destination_id: str) -> int:
-    revive(connection, destination_id)
-    pk = sa.select(destinations.c.pk).where(destinations.c.id == destination_id).scalar_subquery()
+    pk = get_destination(connection, destination_id).pk
+    _unpause(connection, destination_id)
     failed = (deliveries.c.destination_pk == pk) & (deliveries.c.status == "failed")
     return _queue_again(connection, failed & ~_is_overtaken)
 

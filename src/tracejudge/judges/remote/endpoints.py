@@ -12,6 +12,7 @@ from tracejudge.judges.protocol import JudgeInfo
 from tracejudge.judges.semif import prompt
 from tracejudge.judges.settings import JudgeSettings
 from tracejudge.outbound.guard import check_url
+from tracejudge.outbound.headers import check_headers
 
 Wire: TypeAlias = Literal["systemone", "decisions", "logprobs"]
 
@@ -27,8 +28,6 @@ HOSTED_SEMIF_NOTICE = (
 OPENAI_NOTICE = "OpenAI Decisions is in beta, and may refuse to answer a question."
 
 _JEV_MODEL = re.compile(r"(~?typesafe/)?jev-[\w.-]{1,50}")
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_OWN_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +92,7 @@ def resolve(spec: JudgeSpec, settings: JudgeSettings, name: str | None = None) -
     """The endpoint that `spec` spells out, called `name` if it is a saved one."""
     if spec.base_url is not None:
         check_url(spec.base_url)
-    _check_headers(spec.headers)
+    check_headers(spec.headers)
     service, base_url, model = _choose(spec, settings)
     limits = service.limits
     if spec.usd_per_million_tokens is not None:
@@ -171,11 +170,3 @@ def _joined(base_url: str, path: str) -> str:
 
 def _ends_with_segments(start: str, path: str, length: int) -> bool:
     return path[length : length + 1] in ("/", "") and start.endswith(path[:length])
-
-
-def _check_headers(headers: dict[str, str]) -> None:
-    for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name) or name.lower() in _OWN_HEADERS:
-            raise Invalid(f"{name!r} cannot be set as a header.")
-        if not (value.isascii() and value.isprintable()):
-            raise Invalid(f"The header {name} must be one line of ASCII text.")

@@ -1,3 +1,9 @@
-from tracejudge.web.routing import new_router
+"""Settings for where messages go, and the log of what was sent."""
 
-router = new_router()
+from fastapi import APIRouter
+
+from tracejudge.web.deliveries import destinations, log
+
+router = APIRouter()
+for module in (destinations, log):
+    router.include_router(module.router)

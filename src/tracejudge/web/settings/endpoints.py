@@ -13,6 +13,7 @@ from tracejudge.judges.protocol import JudgeError, JudgeInfo, NotReady
 from tracejudge.judges.remote.presets import PRESETS
 from tracejudge.manifests.headers import filled
 from tracejudge.outbound.guard import check_url
+from tracejudge.outbound.headers import headers_in, overlaid
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.pages import redirect, render
@@ -117,24 +118,17 @@ async def _draft_in(form: Form, workspace: Workspace) -> tuple[JudgeSpec, JudgeI
     if spec.base_url:
         with at_field("base_url"):
             check_url(spec.base_url)
-    headers = _headers_in(form.get("headers", ""))
+    with at_field("headers"):
+        headers = headers_in(form.get("headers", ""))
     saved = (await workspace.endpoints.get()).get(form.get("name", "").strip())
     if saved and saved.headers and "keep_headers" in form:
         # Like a secret, a header never follows an endpoint to an address it was not given for.
         if not (kept := filled(spec, saved, {}).headers):
             message = "The address has changed. Untick this, and give the headers again."
             raise FieldErrors({"keep_headers": message})
-        replaced = {name.lower() for name in headers}
-        headers = {k: v for k, v in kept.items() if k.lower() not in replaced} | headers
+        headers = overlaid(kept, headers)
     spec = spec.model_copy(update={"headers": headers})
     return spec, workspace.judges.check_endpoint("draft", spec)
-
-
-def _headers_in(text: str) -> dict[str, str]:
-    lines = [line.partition(":") for line in text.splitlines() if line.strip()]
-    if not all(colon for _, colon, _ in lines):
-        raise FieldErrors({"headers": "Write each header on a line of its own, as Name: value."})
-    return {name.strip(): value.strip() for name, _, value in lines}
 
 
 async def _test(request: Request, workspace: Workspace, spec: JudgeSpec) -> Response:
