@@ -70,6 +70,9 @@ class StateTemplate(BaseModel):
         if not state.strip():
             name = next(iter(self.variables), "state")
             raise MissingValue(name, name, "the state would be blank")
+        return self.masked(state)
+
+    def masked(self, state: str) -> str:
         return masking.mask(state, masking.KINDS if self.mask is True else self.mask or ())
 
     @model_validator(mode="after")

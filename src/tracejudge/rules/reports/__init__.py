@@ -1,0 +1,1 @@
+"""Measuring evaluators against labels: report cards, uploads and comparisons."""
