@@ -12,14 +12,24 @@ from rich.console import Console
 from rich.progress import track
 from safetensors import safe_open
 
+from tracejudge.judges.local.weights import POSITIONS_AS_TYPES
 from tracejudge.judges.protocol import NotReady
+
+# A layer's query, key, value and output projections, and the norm that follows them.
+_ATTENTION = {
+    "bert": ("self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"),
+    "mpnet": ("attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"),
+}
+_MPNET_FIRST_POSITION = 2
+_MPNET_MAX_DISTANCE = 128
 
 
 class _Checkpoint:
-    def __init__(self, folder: Path, model_type: str) -> None:
+    def __init__(self, folder: Path, *model_types: str) -> None:
         self.config = json.loads((folder / "config.json").read_bytes())
-        if (found := self.config.get("model_type")) != model_type:
-            raise NotReady(f"it must be a model of type '{model_type}', but is of type '{found}'.")
+        if (found := self.config.get("model_type")) not in model_types:
+            wanted = "' or '".join(model_types)
+            raise NotReady(f"it must be a model of type '{wanted}', but is of type '{found}'.")
         self._files = {}
         for file in folder.glob("model*.safetensors"):
             with safe_open(file, "numpy") as tensors:
@@ -126,8 +136,9 @@ def _fill_t5_layer(weights: _Checkpoint, stack: str, index: int, layer: Any) -> 
 
 
 def convert_bert(source: Path, target: Path) -> None:
-    weights = _Checkpoint(source, "bert")
+    weights = _Checkpoint(source, *_ATTENTION)
     config = weights.config
+    is_mpnet = config["model_type"] == "mpnet"
     encoder = specs.TransformerEncoderSpec(
         config["num_hidden_layers"],
         config["num_attention_heads"],
@@ -136,18 +147,30 @@ def convert_bert(source: Path, target: Path) -> None:
         layernorm_embedding=True,
         num_source_embeddings=2,
         embeddings_merge=EmbeddingsMerge.ADD,
+        relative_attention_bias=is_mpnet,
     )
     encoder.scale_embeddings = False
     weights.linear(encoder.embeddings[0], "embeddings.word_embeddings")
-    weights.linear(encoder.embeddings[1], "embeddings.token_type_embeddings")
-    encoder.position_encodings.encodings = weights["embeddings.position_embeddings.weight"]
+    positions = weights["embeddings.position_embeddings.weight"]
+    if is_mpnet:
+        # CTranslate2 adds no absolute positions to a model with relative ones, and MPNet has both.
+        _quantise(encoder.embeddings[1], positions[_MPNET_FIRST_POSITION:].copy())
+        (target / POSITIONS_AS_TYPES).touch()
+    else:
+        weights.linear(encoder.embeddings[1], "embeddings.token_type_embeddings")
+        encoder.position_encodings.encodings = positions
     weights.norm(encoder.layernorm_embedding, "embeddings.LayerNorm")
     for index, layer in _with_progress(list(enumerate(encoder.layer))):
         name, attention = f"encoder.layer.{index}", layer.self_attention
-        projections = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
+        *projections, output, norm = (
+            f"{name}.attention.{part}" for part in _ATTENTION[config["model_type"]]
+        )
         weights.linear(attention.linear[0], *projections)
-        weights.linear(attention.linear[1], f"{name}.attention.output.dense")
-        weights.norm(attention.layer_norm, f"{name}.attention.output.LayerNorm")
+        weights.linear(attention.linear[1], output)
+        weights.norm(attention.layer_norm, norm)
+        if is_mpnet:
+            attention.relative_attention_bias = weights["encoder.relative_attention_bias.weight"]
+            attention.relative_attention_max_distance = np.int32(_MPNET_MAX_DISTANCE)
         weights.linear(layer.ffn.linear_0, f"{name}.intermediate.dense")
         weights.linear(layer.ffn.linear_1, f"{name}.output.dense")
         weights.norm(layer.ffn.layer_norm, f"{name}.output.LayerNorm")

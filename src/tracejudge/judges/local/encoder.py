@@ -13,7 +13,7 @@ from tracejudge.judges.fields import labelled_parts
 from tracejudge.judges.local.batching import Batcher
 from tracejudge.judges.local.script import said_by
 from tracejudge.judges.local.settings import LocalSettings
-from tracejudge.judges.local.weights import converted
+from tracejudge.judges.local.weights import POSITIONS_AS_TYPES, converted
 
 CONTEXT = 256
 
@@ -32,6 +32,7 @@ class Encoder:
         self._model = ctranslate2.Encoder(
             str(folder), settings.device, inter_threads=settings.replicas, intra_threads=1
         )
+        self._wants_positions = (folder / POSITIONS_AS_TYPES).exists()
         self._batcher = Batcher(self._forward, settings.replicas, _BATCH_TOKENS)
         self._embed_options = lru_cache(maxsize=128)(self.embed)
 
@@ -69,6 +70,7 @@ class Encoder:
         return vectors
 
     def _forward(self, batch: list[list[int]]) -> list[NDArray[np.float32]]:
-        output = self._model.forward_batch(batch).last_hidden_state
+        types = [list(range(len(ids))) for ids in batch] if self._wants_positions else None
+        output = self._model.forward_batch(batch, token_type_ids=types).last_hidden_state
         states = np.asarray(output.to_device(ctranslate2.Device.cpu))
         return [state[: len(ids)].sum(axis=0) for state, ids in zip(states, batch, strict=True)]

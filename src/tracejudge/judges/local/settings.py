@@ -25,6 +25,8 @@ class LocalSettings(BaseSettings):
     """A BERT sentence encoder that shortlists many options. Fetched when first needed."""
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     """The same, for text that the T5 cannot read."""
+    large_model: str = "sentence-transformers/all-mpnet-base-v2"
+    """A slower English encoder, added when a correction must tell many options apart."""
     device: Literal["cpu", "cuda"] = "cpu"
     threads: PositiveInt = Field(default_factory=_default_threads)
     max_state_tokens: PositiveInt = 32_000

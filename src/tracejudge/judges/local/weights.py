@@ -9,6 +9,9 @@ from filelock import FileLock
 
 from tracejudge.judges.protocol import NotReady
 
+POSITIONS_AS_TYPES = "positions-as-types"
+"""A converted encoder with this file wants each token's position as its token type."""
+
 _FORMAT = 1  # raise it when a conversion changes, and every model is converted again
 _FILES = ["config.json", "tokenizer.json", "model*.safetensors"]
 
