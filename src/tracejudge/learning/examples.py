@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from tracejudge.domain.questions import Content
+
+_MOST_THREADS_JOINED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,15 @@ def fingerprint(state: Content) -> bytes:
 
 
 def groups_of(examples: Sequence[Example]) -> list[int]:
-    """A number for each example, shared by all that a thread or a duplicate state connects."""
+    """A number for each example, shared by all that a thread or a duplicate state connects.
+
+    A stock phrase such as "Thanks", found in many threads, is a group apart from them. It says
+    nothing of any one thread, and would join them all into one.
+    """
+    prints = [fingerprint(example.state) for example in examples]
+    threads = defaultdict(set)
+    for example, state in zip(examples, prints, strict=True):
+        threads[state].add(example.thread)
     parents = list(range(len(examples)))
 
     def root(index: int) -> int:
@@ -45,7 +56,8 @@ def groups_of(examples: Sequence[Example]) -> list[int]:
         return index
 
     first: dict[Hashable, int] = {}
-    for index, example in enumerate(examples):
-        for tie in filter(None, (fingerprint(example.state), example.thread)):
+    for index, (example, state) in enumerate(zip(examples, prints, strict=True)):
+        is_stock = len(threads[state]) > _MOST_THREADS_JOINED
+        for tie in filter(None, (state, None if is_stock else example.thread)):
             parents[root(index)] = root(first.setdefault(tie, index))
     return [root(index) for index in range(len(examples))]

@@ -1,0 +1,112 @@
+"""Whether a student has shown that it may answer, and above which probability.
+
+It answers its surest states. Wider and wider shares of the held-out states are tested in order,
+stopping at the first that fails, which spends no confidence on trying many. One early miss would
+end such a walk, so three set out from different shares, and divide the doubt between them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracejudge.domain.questions import Noul, Question
+from tracejudge.learning import bounds
+from tracejudge.learning.bounds import Rate
+from tracejudge.learning.examples import Example, fingerprint, groups_of
+from tracejudge.learning.fits import Standing
+from tracejudge.learning.heads import Floats
+
+Mask = NDArray[np.bool_]
+
+DOUBT = 0.1
+"""The chance that a bound is passed by luck."""
+
+_STEPS = 50
+_STARTS = (5, 15, 28)  # in steps: a student that takes under a tenth is not worth having
+_CLASSES = ("yes", "no")
+
+
+def too_few(question: Question, examples: Sequence[Example], target: float) -> Standing | None:
+    """The standing of a student that could not qualify even if it never missed."""
+    fair = [example for example in examples if not example.chosen]
+    grouped = list(zip(map(_reference, fair), groups_of(fair), strict=True))
+    least = bounds.rows_to_show(target, DOUBT / len(_STARTS)) * _STEPS // _STARTS[-1] + 1
+    if (needed := least - len({group for _, group in grouped})) > 0:
+        reason = f"It needs at least {needed:,} more answers, on separate threads and states."
+        return Standing(False, reason, len(examples))
+    least = bounds.rows_to_show(target, DOUBT)
+    for outcome, name in enumerate(_CLASSES if isinstance(question, Noul) else ()):
+        if (seen := len({group for said, group in grouped if said == outcome})) < least:
+            reason = (
+                f'The judge has said "{name}" {seen:,} times, on separate threads and states. It '
+                f"takes {least:,} to show that a student would find {target:.0%} of them."
+            )
+            return Standing(False, reason, len(examples))
+    return None
+
+
+class Trial:
+    """A student's probabilities on a fair sample of states that it did not learn from."""
+
+    def __init__(
+        self, question: Question, examples: Sequence[Example], chances: Floats, familiar: Mask
+    ) -> None:
+        self._references = np.array([_reference(example) for example in examples])
+        self._agrees = chances.argmax(axis=1) == self._references
+        self._sureness = np.where(familiar, chances.max(axis=1), 0.0)
+        self._groups = np.array(groups_of(examples))
+        firsts = {fingerprint(example.state): row for row, example in enumerate(examples)}
+        self._distinct = np.isin(np.arange(len(examples)), list(firsts.values()))
+        outcomes = range(2 if isinstance(question, Noul) else 0)
+        self._classes = [self._references == outcome for outcome in outcomes]
+
+    def taken(self, cut: float) -> Mask:
+        return (self._sureness >= cut) & (self._sureness > 0)
+
+    def standing(self, target: float, examples: int) -> tuple[Standing, float | None]:
+        """With the least probability at which it may answer, if there is one."""
+        shares = 1 - np.arange(_STEPS + 1) / _STEPS
+        cuts = np.quantile(self._sureness[self._distinct], shares, method="lower").tolist()
+        agreeing = set()
+        for start in _STARTS:
+            for cut in cuts[start:]:
+                if not self._shows(target, self._agrees, self.taken(cut), DOUBT / len(_STARTS)):
+                    break
+                agreeing.add(cut)
+        if not agreeing:
+            reason = f"Even where it is surest, it has not shown {target:.0%} agreement."
+            return Standing(False, reason, examples), None
+
+        # Recall only falls as the student takes more, so trying many cuts spends nothing here.
+        for cut in sorted(agreeing):
+            taken = self.taken(cut)
+            kept = self._agrees | ~taken
+            if all(self._shows(target, kept, rows, DOUBT) for rows in self._classes):
+                agreement = self._rate(self._agrees, taken)
+                assert agreement is not None
+                reason = (
+                    f"On states that it did not learn from, it would answer {taken.mean():.0%}, "
+                    f"and agree with the judge on {agreement.value:.1%} of those."
+                )
+                recall = tuple(self._rate(kept, rows) for rows in self._classes)
+                standing = Standing(True, reason, examples, float(taken.mean()), agreement, recall)
+                return standing, float(self._sureness[taken].min())
+        reason = f"It has not shown that it keeps {target:.0%} of both the yeses and the noes."
+        return Standing(False, reason, examples), None
+
+    def _shows(self, target: float, hits: Mask, among: Mask, doubt: float) -> bool:
+        """Repeats of a state are no further evidence, but the traffic must meet the target too."""
+        rows = among & self._distinct
+        if not rows.any() or hits[among].mean() < target:
+            return False
+        size = bounds.effective_size(hits[rows].tolist(), self._groups[rows].tolist())
+        return bounds.shows_at_least(target, round(size * (~hits[rows]).mean()), round(size), doubt)
+
+    def _rate(self, hits: Mask, among: Mask) -> Rate | None:
+        return bounds.rate(hits[among].tolist(), self._groups[among].tolist())
+
+
+def _reference(example: Example) -> int | None:
+    """What a student must agree with: the judge, for which a label may stand in."""
+    return example.label if example.answer is None else example.answer
