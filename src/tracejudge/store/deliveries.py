@@ -48,14 +48,14 @@ _is_overtaken = sa.exists().where(
 )
 
 
-def id_of(message: Message) -> str:
-    return str(uuid.uuid5(_NAMESPACE, f"{message.destination_id}:{message.key}"))
+def id_of(destination_id: str, key: str) -> str:
+    return str(uuid.uuid5(_NAMESPACE, f"{destination_id}:{key}"))
 
 
 def enqueue(connection: Connection, messages: Iterable[Message]) -> None:
     """They are sent once the caller's transaction commits. A deleted destination gets none."""
     for chunk in bulk.chunks(messages):
-        _enqueue(connection, {id_of(message): message for message in chunk})
+        _enqueue(connection, {id_of(each.destination_id, each.key): each for each in chunk})
 
 
 def _enqueue(connection: Connection, messages: dict[str, Message]) -> None:
@@ -96,6 +96,7 @@ def _enqueue(connection: Connection, messages: dict[str, Message]) -> None:
 def search(
     connection: Connection,
     *,
+    ids: Collection[str] | None = None,
     destination_id: str | None = None,
     source_id: str | None = None,
     status: Status | None = None,
@@ -109,6 +110,8 @@ def search(
         deliveries.c.status: status,
     }
     query = _LISTED.where(*(column == value for column, value in wanted.items() if value))
+    if ids is not None:
+        query = query.where(deliveries.c.id.in_(ids))
     rows = connection.execute(query.order_by(deliveries.c.pk.desc()).limit(limit).offset(offset))
     return [Delivery(*row) for row in rows]
 
