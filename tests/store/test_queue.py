@@ -15,7 +15,8 @@ from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.judges.protocol import Unavailable
 from tracejudge.rules import editing
-from tracejudge.rules.preparation import MAX_CRASHES, prepare
+from tracejudge.rules.preparation import prepare
+from tracejudge.rules.readiness import MAX_CRASHES
 from tracejudge.store import evaluators, feedback, leases, logs, projects, queue, results, schema
 from tracejudge.store.ingest import store_batch
 from tracejudge.store.leases import Priority

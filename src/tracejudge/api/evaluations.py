@@ -22,17 +22,26 @@ from tracejudge.api.routing import (
 from tracejudge.api.rule_bodies import EvaluatorFields, Placed, RuleFields
 from tracejudge.domain import clock
 from tracejudge.domain.answers import Answer, Verdict
+from tracejudge.domain.automations import read_outcomes
 from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.evaluations import Status, answer_fields
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule, Automation
 from tracejudge.rules import backfill, explanations, preview, retries
 from tracejudge.rules.editing import Place
+from tracejudge.rules.explanations import R
 from tracejudge.store import backfills, logs, rules
 
 router = new_router("evaluations")
 
 _OUTCOMES = {"done": "success", "skipped": "skipped", "partial": "error", "failed": "error"}
+_ACTION_NAMES = {
+    "queue": "add_to_annotation_queue",
+    "dataset": "add_to_dataset",
+    "webhook": "webhooks",
+    "evaluator": "evaluators",
+    "retention": "extend_only",
+}
 
 
 class TrialBody(Placed, RuleFields, EvaluatorFields):
@@ -103,9 +112,10 @@ async def list_logs(
     offset: Offset = 0,
 ) -> Response:
     """Newest first."""
-    rule = await database.read(rules.get, rule_id)
+    rule = await database.read(rules.get_any, rule_id)
+    with_state = include_state or isinstance(rule, Automation)
     entries = await database.read(
-        logs.entries, rule.pk, statuses=status, limit=limit, offset=offset, with_state=include_state
+        logs.entries, rule.pk, statuses=status, limit=limit, offset=offset, with_state=with_state
     )
     return reply([_log_entry(rule, entry) for entry in entries])
 
@@ -113,7 +123,7 @@ async def list_logs(
 @router.get("/v1/runs/rules/{rule_id}/activity", dependencies=READERS)
 async def read_activity(database: TheDatabase, rule_id: Id) -> Response:
     """Counts by status, what still lacks an answer and why, the lag, and spend by week."""
-    rule = await database.read(rules.get, rule_id)
+    rule = await database.read(rules.get_any, rule_id)
     activity = await database.read(logs.activity, rule.pk)
     weeks = [
         {"week_start": time_out(week.week_start), "evaluations": week.evaluations}
@@ -128,7 +138,7 @@ async def read_activity(database: TheDatabase, rule_id: Id) -> Response:
 
 @router.post("/v1/runs/rules/{rule_id}/retry", dependencies=EDITORS)
 async def retry(database: TheDatabase, rule_id: Id, body: RetryBody | None = None) -> Response:
-    rule, body = await database.read(rules.get, rule_id), body or RetryBody()
+    rule, body = await database.read(rules.get_any, rule_id), body or RetryBody()
     if not (body.run_id or body.thread_id):
         return reply({"queued": await retries.retry_all(database, rule, body.cause)})
     if not (subject := body.thread_id if rule.policy.threads else body.run_id):
@@ -139,14 +149,14 @@ async def retry(database: TheDatabase, rule_id: Id, body: RetryBody | None = Non
 
 @router.post("/v1/runs/rules/{rule_id}/backfills", dependencies=EDITORS)
 async def start_backfill(workspace: TheWorkspace, rule_id: Id, body: BackfillBody) -> Response:
-    rule = await workspace.database.read(rules.get, rule_id)
+    rule = await workspace.database.read(rules.get_any, rule_id)
     started = await backfill.start(workspace, rule, clock.from_datetime(body.backfill_from))
     return reply(_backfill(started))
 
 
 @router.get("/v1/runs/rules/{rule_id}/backfills", dependencies=READERS)
 async def list_backfills(database: TheDatabase, rule_id: Id) -> Response:
-    rule = await database.read(rules.get, rule_id)
+    rule = await database.read(rules.get_any, rule_id)
     return reply([_backfill(item) for item in await database.read(backfills.of_rules, [rule.pk])])
 
 
@@ -166,6 +176,21 @@ async def explain_run(database: TheDatabase, run_id: Id) -> Response:
 @router.get("/v1/threads/{thread_id:path}/evaluations", dependencies=READERS)
 async def explain_thread(database: TheDatabase, thread_id: str, project_id: Id) -> Response:
     found = await database.read(explanations.for_thread, project_id, thread_id)
+    return reply([_explanation(item) for item in found])
+
+
+@router.get("/v1/runs/{run_id}/automations", dependencies=READERS)
+async def explain_actions_on_run(database: TheDatabase, run_id: Id) -> Response:
+    """Where the run stands with each automation: why it was not acted on, if it was not."""
+    found = await database.read(explanations.actions_on_run, run_id)
+    return reply([_explanation(item) for item in found])
+
+
+@router.get("/v1/threads/{thread_id:path}/automations", dependencies=READERS)
+async def explain_actions_on_thread(
+    database: TheDatabase, thread_id: str, project_id: Id
+) -> Response:
+    found = await database.read(explanations.actions_on_thread, project_id, thread_id)
     return reply([_explanation(item) for item in found])
 
 
@@ -190,10 +215,9 @@ def _sample(sample: preview.Sample, is_thread: bool) -> JsonObject:
     }
 
 
-def _log_entry(rule: Rule, entry: logs.Entry) -> JsonObject:
+def _log_entry(rule: AnyRule, entry: logs.Entry) -> JsonObject:
     evaluation = entry.evaluation
-    outcome = _OUTCOMES.get(evaluation.status)
-    return {
+    common = {
         "rule_id": rule.id,
         "run_id": None if evaluation.is_thread else evaluation.subject,
         "thread_id": evaluation.subject if evaluation.is_thread else None,
@@ -203,11 +227,16 @@ def _log_entry(rule: Rule, entry: logs.Entry) -> JsonObject:
         "end_time": time_out(entry.run_end),
         "queued_at": time_out(evaluation.queued_at),
         "application_time": time_out(evaluation.finished_at),
-        "evaluators": outcome and {"outcome": outcome, "payload": {"reason": evaluation.reason}},
-        "evaluator_version": entry.version,
         "status": evaluation.status,
         "cause": evaluation.cause,
         "reason": evaluation.reason,
+    }
+    if isinstance(rule, Automation):
+        return common | _actions_taken(evaluation.state)
+    outcome = _OUTCOMES.get(evaluation.status)
+    return common | {
+        "evaluators": outcome and {"outcome": outcome, "payload": {"reason": evaluation.reason}},
+        "evaluator_version": entry.version,
         "attempts": evaluation.attempts,
         "seconds": evaluation.duration and evaluation.duration / clock.SECOND,
         "input_tokens": evaluation.input_tokens,
@@ -216,7 +245,18 @@ def _log_entry(rule: Rule, entry: logs.Entry) -> JsonObject:
     }
 
 
-def _explanation(item: explanations.Explanation) -> JsonObject:
+def _actions_taken(state: str | None) -> JsonObject:
+    """LangSmith has one outcome for each kind of action. `steps` has one for each webhook too."""
+    taken: JsonObject = dict.fromkeys(_ACTION_NAMES.values()) | {"steps": []}
+    for done in read_outcomes(state):
+        name, outcome = _ACTION_NAMES[done.step.kind], "success" if done.succeeded else "error"
+        payload = {"target_id": done.step.target_id or None, "id": done.made_id}
+        taken[name] = {"outcome": outcome, "payload": payload | {"reason": done.message}}
+        taken["steps"].append({"action": name, **taken[name]})
+    return taken
+
+
+def _explanation(item: explanations.Explanation[R]) -> JsonObject:
     return {
         "rule_id": item.rule.id,
         "rule_name": item.rule.name,

@@ -5,12 +5,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from tracejudge.api.action_bodies import ActionFields
 from tracejudge.api.routing import Id
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import JudgeSpec, Provider
-from tracejudge.domain.rules import Policy
+from tracejudge.domain.rules import AnyRule, Policy, Rule
 from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.rules.editing import Place, headers_kept
 
@@ -122,21 +123,24 @@ class NewDecisionModel(Placed, RuleFields, EvaluatorFields):
     """Not supported: save an endpoint, and give its name as `model`."""
 
 
-class NewRule(Placed, RuleFields):
-    """Attaches an evaluator that exists."""
+class NewRule(Placed, RuleFields, ActionFields):
+    """An automation; or, with `evaluator_id` alone, a rule that attaches that evaluator."""
 
     model_config = ConfigDict(extra="allow")
 
     display_name: str
-    evaluator_id: Id
+    is_tracing_disabled: bool | None = None
+    """Accepted and unused: a judge's calls are never traced."""
+    evaluator_version: int | None = None
+    """Accepted and unused, as in LangSmith."""
 
     @model_validator(mode="after")
-    def _only_evaluates(self) -> Self:
+    def _asks_only_what_is_supported(self) -> Self:
         _refuse_unknown({name for name, value in (self.model_extra or {}).items() if value})
         return self
 
 
-class RuleChange(RuleFields, EvaluatorFields):
+class RuleChange(RuleFields, EvaluatorFields, ActionFields):
     """Only what is sent changes. A rule as it was read can be sent back whole."""
 
     model_config = ConfigDict(extra="allow")
@@ -155,19 +159,33 @@ class RuleChange(RuleFields, EvaluatorFields):
                 return without_judge | body
         return body
 
-    def check_against(self, shown: JsonObject) -> None:
+    def check_against(self, rule: AnyRule, shown: JsonObject) -> None:
         """`shown` is the rule as it reads now, whose read-only fields may be sent back."""
         extra = self.model_extra or {}
-        for name in ("session_id", "dataset_id", "evaluator_id"):
-            if extra.get(name) not in (None, shown[name]):
+        fixed = {name: extra.get(name) for name in ("session_id", "dataset_id")}
+        if isinstance(rule, Rule):
+            fixed["evaluator_id"] = self.evaluator_id
+            if self.does_more_than_judge:
+                raise Invalid(
+                    "This rule only judges, and cannot be given actions. Make a new rule for "
+                    "them, with a filter on its feedback."
+                )
+        elif sent := self.model_fields_set & EvaluatorFields.model_fields.keys():
+            raise Invalid(f"`{min(sent)}` is an evaluator's, and this rule is an automation.")
+        for name, value in fixed.items():
+            if value not in (None, shown[name]):
                 raise Invalid(f"A rule's `{name}` cannot be changed. Make a new rule.")
         unknown = {name for name, value in extra.items() if value is not None} - shown.keys()
         _refuse_unknown(unknown - JudgeSpec.model_fields.keys())
-        _refuse_unknown({"webhooks"} if extra.get("webhooks") else set())
+
+
+_INSTEAD = {
+    "alerts": "Make an alert, which can page on any feedback key.",
+    "transient": "Give `backfill_from`, and delete the rule when its backfill has completed.",
+}
 
 
 def _refuse_unknown(names: set[str]) -> None:
     if names:
-        raise Invalid(
-            f"`{min(names)}` is not supported here. A rule runs one decision-model evaluator."
-        )
+        usual = "A rule runs a decision-model evaluator, or an automation's actions."
+        raise Invalid(f"`{min(names)}` is not supported here. {_INSTEAD.get(min(names), usual)}")

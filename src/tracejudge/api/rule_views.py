@@ -1,18 +1,29 @@
 """Rules and evaluators as LangSmith's clients read them, with our own fields beside theirs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from sqlalchemy import Connection
+
+from tracejudge.api.action_bodies import SWITCHES, TARGETS
 from tracejudge.api.routing import TENANT_ID, time_out
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.evaluators import Evaluator, model_change
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.domain.written_questions import write_out
 from tracejudge.rules import advice
+from tracejudge.rules.automations import targets
+from tracejudge.rules.learning import switches
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, evaluators
+from tracejudge.store import backfills, destinations, evaluators
+from tracejudge.store import rules as rule_store
 from tracejudge.store.backfills import Backfill
+
+_REQUIRED_BY_CLIENTS = (
+    "add_to_dataset_prefer_correction", "extend_only", "include_extended_stats",
+    "is_managed_evaluator", "transient", "use_corrections_dataset",
+)  # fmt: skip
 
 
 def structured(evaluator: Evaluator) -> JsonObject:
@@ -23,18 +34,21 @@ def structured(evaluator: Evaluator) -> JsonObject:
     }
 
 
-async def show_rules(workspace: Workspace, rules: list[Rule]) -> list[JsonObject]:
+async def show_rules(workspace: Workspace, rules: Sequence[AnyRule]) -> list[JsonObject]:
     database = workspace.database
     every_backfill = await database.read(backfills.of_rules, [rule.pk for rule in rules])
     latest = {backfill.rule_pk: backfill for backfill in every_backfill}
-    models = await database.read(evaluators.models, [rule.evaluator.version_pk for rule in rules])
-    return [
-        _rule(rule)
-        | _backfill_fields(latest.get(rule.pk))
-        | _models(models.get(rule.evaluator.version_pk, {}))
-        | {"notices": await _notices(workspace, rule)}
-        for rule in rules
-    ]
+    versions = [rule.version_pk for rule in rules]
+    models = await database.read(evaluators.models, versions)
+    shown = []
+    for rule in rules:
+        if isinstance(rule, Automation):
+            own = await database.read(_actions, rule)
+        else:
+            own = _evaluator(rule) | _models(models.get(rule.version_pk, {}))
+            own["notices"] = await _notices(workspace, rule)
+        shown.append(_rule(rule) | own | _backfill_fields(latest.get(rule.pk)))
+    return shown
 
 
 def as_v2(shown: JsonObject) -> JsonObject:
@@ -46,7 +60,7 @@ def as_v2(shown: JsonObject) -> JsonObject:
     }
 
 
-def _rule(rule: Rule) -> JsonObject:
+def _rule(rule: AnyRule) -> JsonObject:
     policy, limit = rule.policy, rule.policy.weekly_limit_usd
     copied = {
         "filter",
@@ -68,14 +82,43 @@ def _rule(rule: Rule) -> JsonObject:
         "disabled_reason": rule.stopped_because,
         "extend_evaluator_trace_retention": policy.extend_retention,
         "spend_limit": None if limit is None else {"limit_usd": str(limit), "window": "weekly"},
+        **dict.fromkeys((*TARGETS, "evaluators", "webhooks")),
+        **dict.fromkeys(_REQUIRED_BY_CLIENTS, False),
+        "is_tracing_disabled": True,
+        "created_at": time_out(rule.created_at),
+        "updated_at": time_out(rule.updated_at),
+    }
+
+
+def _evaluator(rule: Rule) -> JsonObject:
+    return {
         "spend_usd": rule.spent_this_week,
         "evaluator_id": rule.evaluator.id,
         "evaluator_name": rule.evaluator.name,
         "evaluator_version": rule.evaluator.version,
         "evaluators": [{"structured": structured(rule.evaluator)}],
-        "webhooks": None,
-        "created_at": time_out(rule.created_at),
-        "updated_at": time_out(rule.updated_at),
+    }
+
+
+def _actions(connection: Connection, automation: Automation) -> JsonObject:
+    """A webhook's URL is shown only as far as its host, since the path is often a password."""
+    actions, names = automation.actions, targets.names(connection, automation)
+    name_of = {step.kind: name for step, name in names.items()}
+    saved = {each.id: each for each in destinations.search(connection, actions.destination_ids)}
+    webhooks = [{"destination_id": id, "url": saved[id].target} for id in actions.destination_ids]
+    notices = [targets.why_missing(step) for step, name in names.items() if name is None]
+    companion = rule_store.companion_of(connection, automation)
+    if automation.enabled and companion and companion.stopped_because:
+        notices.append(f"Its evaluator has stopped. {companion.stopped_because}")
+    return {theirs: getattr(actions, ours) for theirs, ours in (TARGETS | SWITCHES).items()} | {
+        "add_to_annotation_queue_name": name_of.get("queue"),
+        "add_to_dataset_name": name_of.get("dataset"),
+        "webhooks": webhooks or None,
+        "evaluator_name": name_of.get("evaluator"),
+        "evaluator_version": companion.evaluator.version if companion else 0,
+        "evaluator_rule_id": companion and companion.id,
+        "spend_usd": companion and companion.spent_this_week,
+        "notices": notices,
     }
 
 
@@ -101,6 +144,7 @@ def _models(first_seen: Mapping[str, Micros]) -> JsonObject:
 async def _notices(workspace: Workspace, rule: Rule) -> tuple[str, ...]:
     try:
         info = (await workspace.judge_of(rule.evaluator)).info
+        notices = await switches.notices_for(workspace, workspace.definition_of(rule.evaluator))
     except UserError as error:
         return (str(error),)
-    return (*info.notices, *advice.on_spend_limit(rule.policy, info))
+    return (*notices, *advice.on_spend_limit(rule.policy, info))

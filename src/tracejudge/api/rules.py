@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from fastapi import Depends, Request, Response
+from sqlalchemy import Connection
 
 from tracejudge.api.routing import (
     EDITORS,
@@ -20,11 +21,13 @@ from tracejudge.api.routing import (
 )
 from tracejudge.api.rule_bodies import NewDecisionModel, NewRule, RuleChange
 from tracejudge.api.rule_views import as_v2, show_rules, structured
+from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.rules import Rule
-from tracejudge.rules import editing
+from tracejudge.domain.rules import AnyRule, Automation
+from tracejudge.rules import backfill, editing
+from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import evaluators, rules
 
@@ -46,7 +49,7 @@ async def _refuse_repeated_names(request: Request) -> None:
 _SAVERS = [*EDITORS, Depends(_refuse_repeated_names)]
 
 
-async def _shown(workspace: Workspace, rule: Rule) -> Response:
+async def _shown(workspace: Workspace, rule: AnyRule) -> Response:
     return reply((await show_rules(workspace, [rule]))[0])
 
 
@@ -72,9 +75,22 @@ async def create_decision_model(workspace: TheWorkspace, body: NewDecisionModel)
 
 
 @router.post("/v1/runs/rules", dependencies=EDITORS)
-async def create_rule(workspace: TheWorkspace, body: NewRule) -> Response:
-    """Applies an existing evaluator to another project or dataset."""
-    return await _create(workspace, body, body.evaluator_id)
+async def create_rule(request: Request, workspace: TheWorkspace, body: NewRule) -> Response:
+    """Makes an automation, or applies an existing evaluator to another project or dataset."""
+    if body.evaluator_id and not body.does_more_than_judge:
+        return await _create(workspace, body, body.evaluator_id)
+    body.check_role(request)
+    name, place, policy = body.display_name, body.place, body.policy()
+    past = await workspace.database.read(backfill.plan, place, policy, time_in(body.backfill_from))
+
+    def save(connection: Connection) -> Automation:
+        actions = body.actions(connection, workspace.vault, None)
+        enabled = body.is_enabled is not False
+        return automations.create(
+            connection, name, place, policy, actions, enabled=enabled, past=past
+        )
+
+    return await _shown(workspace, await workspace.database.write(save))
 
 
 @router.get("/v1/runs/rules", dependencies=READERS)
@@ -91,7 +107,7 @@ async def list_rules(
     type: Literal["session", "dataset", "PROJECT", "DATASET"] | None = None,
 ) -> Response:
     found = await workspace.database.read(
-        rules.search,
+        rules.of_both_kinds,
         ids=id,
         project_id=session_id or project_id,
         dataset_id=dataset_id,
@@ -108,18 +124,24 @@ async def list_rules(
 
 @router.get("/v1/runs/rules/{rule_id}", dependencies=READERS)
 async def read_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
-    return await _shown(workspace, await workspace.database.read(rules.get, rule_id))
+    return await _shown(workspace, await workspace.database.read(rules.get_any, rule_id))
 
 
 @router.patch("/v1/runs/rules/{rule_id}", dependencies=_SAVERS)
-async def update_rule(workspace: TheWorkspace, rule_id: Id, body: RuleChange) -> Response:
+async def update_rule(
+    request: Request, workspace: TheWorkspace, rule_id: Id, body: RuleChange
+) -> Response:
     """Changing the judge, state or questions makes a new version. `is_enabled` pauses."""
-    rule = await workspace.database.read(rules.get, rule_id)
+    rule = await workspace.database.read(rules.get_any, rule_id)
     (shown,) = await show_rules(workspace, [rule])
-    body.check_against(shown)
+    body.check_against(rule, shown)
     # A rule that is sent back whole repeats its last backfill's id and date, and asks for none.
     sent = body.backfill_id, body.backfill_from
     is_echo = sent == (shown.get("backfill_id"), shown.get("backfill_from"))
+    since = None if is_echo else time_in(body.backfill_from)
+    if isinstance(rule, Automation):
+        body.check_role(request)
+        return await _shown(workspace, await _change_automation(workspace, rule, body, since))
     saved = await editing.update_rule(
         workspace,
         rule,
@@ -127,14 +149,35 @@ async def update_rule(workspace: TheWorkspace, rule_id: Id, body: RuleChange) ->
         definition=body.definition(workspace.definition_of(rule.evaluator)),
         policy=body.policy(rule.policy),
         enabled=body.is_enabled,
-        backfill_from=None if is_echo else time_in(body.backfill_from),
+        backfill_from=since,
     )
     return await _shown(workspace, saved)
 
 
+async def _change_automation(
+    workspace: Workspace, automation: Automation, body: RuleChange, since: Micros | None
+) -> Automation:
+    place = editing.Place(automation.project_id, automation.dataset_id)
+    policy = body.policy(automation.policy)
+    past = await workspace.database.read(backfill.plan, place, policy, since, automation)
+
+    def save(connection: Connection) -> Automation:
+        return automations.change(
+            connection,
+            automation,
+            name=body.display_name,
+            policy=policy,
+            actions=body.actions(connection, workspace.vault, automation.actions),
+            enabled=body.is_enabled,
+            past=past,
+        )
+
+    return await workspace.database.write(save)
+
+
 @router.delete("/v1/runs/rules/{rule_id}", dependencies=EDITORS)
 async def delete_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
-    """The feedback that it wrote stays, and so does its evaluator."""
+    """Its feedback, examples and review items stay, and so does its evaluator."""
     await workspace.database.write(rules.delete, rule_id)
     return reply({})
 

@@ -10,6 +10,8 @@ import msgspec
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.jsontext import JsonObject
 
+THREAD_KEY = "source_thread_id"
+"""In the metadata of an example that holds a whole thread."""
 SPLITS_KEY = "dataset_split"
 """An example's splits are a list under this key of its metadata, where the SDKs look for them."""
 DEFAULT_SPLIT = "base"

@@ -52,6 +52,12 @@ class Filters(BaseModel):
         return filters.parse_thread_filter(self.thread_filter or "")
 
     @property
+    def is_plain_sample(self) -> bool:
+        """Whether nothing but being a root narrows it."""
+        others = self.trace_filter, self.tree_filter, self.thread_filter
+        return not any(others) and self.run_trees[0] in (None, filters.parse(ROOT_RUNS))
+
+    @property
     def uses_feedback(self) -> bool:
         trees = (*self.run_trees, self.thread_tree)
         return any(filters.uses_feedback(tree) for tree in trees if tree)

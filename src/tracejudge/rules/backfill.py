@@ -1,10 +1,13 @@
 """Applying a rule to the past. It shares live selection's query and its unique insert."""
 
+from typing import NamedTuple
+
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.domain.rules import AnyRule, Rule
+from tracejudge.domain.rules import AnyRule, Policy, Rule
+from tracejudge.rules.editing import Place
 from tracejudge.rules.selector import entry_for
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, logs, projects, rules, selection
@@ -14,6 +17,28 @@ from tracejudge.store.runs import Position
 
 MOST_PENDING = 2 * bulk.CHUNK
 CHECK_AGAIN = clock.SECOND // 2
+
+
+class Past(NamedTuple):
+    """A backfill to start along with a save."""
+
+    since: clock.Micros
+    estimated: int
+
+
+def plan(
+    connection: Connection,
+    place: Place,
+    policy: Policy,
+    since: clock.Micros | None,
+    rule: AnyRule | None = None,
+) -> Past | None:
+    """Counting is slow, so it comes before the write. What `rule` has done is left out."""
+    if since is None:
+        return None
+    unless = logs.has_entry(rule) if rule else None
+    places, on_dataset = place.project_pks(connection), bool(place.dataset_id)
+    return Past(since, selection.count(connection, policy, on_dataset, places, since, unless))
 
 
 def projects_of(connection: Connection, rule: AnyRule) -> dict[int, Project]:

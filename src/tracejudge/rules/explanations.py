@@ -1,18 +1,21 @@
-"""Why a run or a thread has no score from a rule. Non-matches are not stored, so it asks again."""
+"""Why a run or thread was not scored or acted on. Non-matches are not stored, so it asks again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Generic, Literal, TypeAlias, TypeVar
 
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
+from tracejudge.domain.automations import read_outcomes
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.projects import Project
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.domain.runs import THREAD_KEYS
 from tracejudge.store import changes, logs, projects, rules, runs, selection, threads
 from tracejudge.store.selection import Examined
 
+R = TypeVar("R", bound=AnyRule)
 Standing: TypeAlias = Literal[
     "unfinished",
     "filtered_out",
@@ -30,8 +33,8 @@ Standing: TypeAlias = Literal[
 
 
 @dataclass(frozen=True, slots=True)
-class Explanation:
-    rule: Rule
+class Explanation(Generic[R]):
+    rule: R
     standing: Standing
     message: str
     entry: logs.Entry | None = None
@@ -42,42 +45,58 @@ class Explanation:
         return self.standing in ("missed", "skipped", "failed", "partial", "done")
 
 
-def for_run(connection: Connection, run_id: str) -> list[Explanation]:
+def for_run(connection: Connection, run_id: str) -> list[Explanation[Rule]]:
     """One for each rule on the run's project. A thread rule answers for the run's thread."""
+    return _for_run(connection, run_id, rules.search(connection))
+
+
+def for_thread(connection: Connection, project_id: str, thread_id: str) -> list[Explanation[Rule]]:
+    return _for_thread(connection, project_id, thread_id, rules.search(connection))
+
+
+def actions_on_run(connection: Connection, run_id: str) -> list[Explanation[Automation]]:
+    return _for_run(connection, run_id, rules.automations(connection))
+
+
+def actions_on_thread(
+    connection: Connection, project_id: str, thread_id: str
+) -> list[Explanation[Automation]]:
+    return _for_thread(connection, project_id, thread_id, rules.automations(connection))
+
+
+def _for_run(connection: Connection, run_id: str, every: Sequence[R]) -> list[Explanation[R]]:
     run = runs.get(connection, run_id)
     project = projects.by_pk(connection, {run.project_pk})[run.project_pk]
     thread_id = run.thread_id or next(
         iter(threads.of_traces(connection, project.pk, [run.trace_id])), None
     )
     found = []
-    for rule in _rules_on(connection, project):
+    for rule in (rule for rule in every if rule.covers(project)):
         if not rule.policy.threads:
             found.append(_explain(connection, rule, project, run.id))
         elif thread_id:
             found.append(_explain(connection, rule, project, thread_id))
         else:
             keys = ", ".join(THREAD_KEYS)
-            message = f"The rule judges threads, and this run's metadata has none of {keys}."
+            message = f"The rule works on threads, and this run's metadata has none of {keys}."
             found.append(Explanation(rule, "filtered_out", message))
     return found
 
 
-def for_thread(connection: Connection, project_id: str, thread_id: str) -> list[Explanation]:
+def _for_thread(
+    connection: Connection, project_id: str, thread_id: str, every: Sequence[R]
+) -> list[Explanation[R]]:
     project = projects.get(connection, project_id)
     if not threads.turns_of(connection, project.pk, [thread_id], with_payload=False):
         raise NotFound(f"The project has no thread '{thread_id}'.")
     return [
         _explain(connection, rule, project, thread_id)
-        for rule in _rules_on(connection, project)
-        if rule.policy.threads
+        for rule in every
+        if rule.policy.threads and rule.covers(project)
     ]
 
 
-def _rules_on(connection: Connection, project: Project) -> list[Rule]:
-    return [rule for rule in rules.search(connection) if rule.covers(project)]
-
-
-def _explain(connection: Connection, rule: Rule, project: Project, subject: str) -> Explanation:
+def _explain(connection: Connection, rule: R, project: Project, subject: str) -> Explanation[R]:
     examined = selection.examine(
         connection, rule.policy, bool(rule.dataset_id), project.pk, subject
     )
@@ -92,29 +111,38 @@ def _explain(connection: Connection, rule: Rule, project: Project, subject: str)
     return Explanation(rule, *_without_entry(rule, examined, is_being_selected))
 
 
-def _from_log(rule: Rule, entry: logs.Entry) -> tuple[Standing, str]:
+def _from_log(rule: AnyRule, entry: logs.Entry) -> tuple[Standing, str]:
     evaluation = entry.evaluation
     if evaluation.status == "done":
-        return "done", f"Judged by version {entry.version} at {_at(evaluation.finished_at)}."
+        if isinstance(rule, Rule):
+            return "done", f"Judged by version {entry.version} at {_at(evaluation.finished_at)}."
+        steps = " ".join(outcome.message for outcome in read_outcomes(evaluation.state))
+        return "done", evaluation.reason or f"Acted on at {_at(evaluation.finished_at)}. {steps}"
     if evaluation.status != "queued":
         return evaluation.status, evaluation.reason or ""
     queued = f"Queued since {_at(evaluation.queued_at)}."
-    if not rule.enabled or rule.is_over_limit or (rule.hold and rule.hold.cause != "unavailable"):
+    hold, is_spent = (rule.hold, rule.is_over_limit) if isinstance(rule, Rule) else (None, False)
+    if not rule.enabled or is_spent or (hold and hold.cause != "unavailable"):
         return "paused", f"{rule.stopped_because} {queued}"
     if evaluation.token:
-        return "queued", f"{queued} The judge has it now."
+        return "queued", f"{queued} The judge has it now." if isinstance(rule, Rule) else queued
+    if evaluation.cause == "awaiting_answer":
+        return "queued", f"{queued} The thread has grown, and its new answers have yet to come."
     due_at = evaluation.due_at or 0
     if due_at > clock.now():
         if evaluation.cause == "idle":
-            return "waiting_for_idle", f"It is judged if it stays quiet until {_at(due_at)}."
+            return "waiting_for_idle", f"It is {_verb(rule)} if it stays quiet until {_at(due_at)}."
         if evaluation.cause == "settling":
-            return "settling", "The state reads child runs, and more of them may be coming."
+            reader = "The state reads" if isinstance(rule, Rule) else "The automation needs its"
+            return "settling", f"{reader} child runs, and more of them may be coming."
         return "queued", f"{queued} {evaluation.reason} The next try is at {_at(due_at)}."
-    fault = rule.hold.reason if rule.hold else evaluation.reason
+    fault = hold.reason if hold else evaluation.reason
     return "queued", f"{queued} {fault or ''}".strip()
 
 
-def _without_entry(rule: Rule, examined: Examined, is_being_selected: bool) -> tuple[Standing, str]:
+def _without_entry(
+    rule: AnyRule, examined: Examined, is_being_selected: bool
+) -> tuple[Standing, str]:
     if examined.failed_clause:
         return "filtered_out", f"It does not pass {examined.failed_clause}."
     if not examined.is_sampled:
@@ -124,13 +152,20 @@ def _without_entry(rule: Rule, examined: Examined, is_being_selected: bool) -> t
         return "paused", "The rule is paused."
     if is_being_selected:
         return "queued", "It has just arrived, and is being selected."
+    if isinstance(rule, Rule) and rule.automation_id:
+        return "missed", "It matches, but the automation has not passed it on to the evaluator."
     if examined.candidate.arrived_at < rule.created_at:
         when = "before the rule was made"
     elif examined.candidate.arrived_at < rule.live_since:
         when = "before the rule was last resumed"
     else:
         when = "before the rule's filters or sampling were changed"
-    return "missed", f"It matches, but came {when}. A backfill or a retry judges it."
+    does = "judges" if isinstance(rule, Rule) else "acts on"
+    return "missed", f"It matches, but came {when}. A backfill or a retry {does} it."
+
+
+def _verb(rule: AnyRule) -> str:
+    return "judged" if isinstance(rule, Rule) else "acted on"
 
 
 def _at(moment: clock.Micros | None) -> str:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from tracejudge.domain.datasets import THREAD_KEY
 from tracejudge.domain.filters import And, Compare
 from tracejudge.domain.filters.tree import Scalar
 from tracejudge.domain.projects import Project
@@ -24,7 +25,7 @@ class Copy(NamedTuple):
     dataset_id: str
     dataset_name: str
     run_id: str
-    matched_by: Literal["source_run_id", "inputs"]
+    matched_by: Literal["source_run_id", "thread", "inputs"]
 
 
 def of_project(project_pk: int) -> Condition:
@@ -78,6 +79,16 @@ def copies(
     found = [Copy._make((*row, "source_run_id")) for row in connection.execute(query).all()]
     if not connection.scalar(sa.select(examples.c.pk).limit(1)):
         return found
+
+    # A thread's example names one turn, and holds them all.
+    turn = runs.alias("turn")
+    of_threads = named.add_columns(runs.c.id).where(
+        in_traces & runs.c.is_root,
+        (turn.c.project_pk == runs.c.project_pk) & (turn.c.thread_id == runs.c.thread_id),
+        examples.c.source_run_id == turn.c.id,
+        examples.c.metadata.contains(f'"{THREAD_KEY}":', autoescape=True),
+    )
+    found += [Copy._make((*row, "thread")) for row in connection.execute(of_threads.distinct())]
 
     # The Python SDK's `create_example_from_run` names no source. An experiment's runs have their
     # examples' inputs too, but there the example came first.

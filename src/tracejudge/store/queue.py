@@ -179,6 +179,11 @@ def _claim(
     return [Evaluation(*row) for row in rows]
 
 
+def drop(connection: Connection, pks: Collection[int]) -> None:
+    if pks:
+        connection.execute(evaluations.delete().where(evaluations.c.pk.in_(pks)))
+
+
 def requeue(connection: Connection, pks: Sequence[int], priority: Priority) -> None:
     _start_again(connection, evaluations.c.pk.in_(pks), priority, fresh=True)
 

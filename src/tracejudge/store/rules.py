@@ -15,7 +15,7 @@ from tracejudge.domain.automations import Actions
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.projects import check_name
 from tracejudge.domain.rules import AnyRule, Automation, BaseRule, Hold, Policy, Rule, week_start
-from tracejudge.store import bulk, evaluators, queue, schema, timers
+from tracejudge.store import bulk, deliveries, evaluators, queue, schema, timers
 from tracejudge.store.bulk import AnyRow, AnySelect
 from tracejudge.store.schema import evaluations, projects, rules, weekly_spend
 
@@ -143,12 +143,13 @@ def set_hold(connection: Connection, pks: Collection[int], hold: Hold | None) ->
 
 
 def delete(connection: Connection, id: str) -> None:
-    """Its queue and its log go. What it wrote, added or sent stays."""
+    """Its queue, log and deliveries go. The feedback, examples and review items stay."""
     rule = get_any(connection, id)
     if isinstance(rule, Rule):
         check_independent(rule)
     elif companion := companion_of(connection, rule):
         remove(connection, companion.pk)
+    deliveries.remove_of_source(connection, rule.id)
     remove(connection, rule.pk)
 
 

@@ -80,7 +80,7 @@ class Values:
     def at(self, path: Path) -> Json:
         root, rest = root_of(path), path[1:]
         if root in RUN_PARTS:
-            return follow(RUN_PARTS[root](self._filled(self._subject.run)), rest)
+            return follow(RUN_PARTS[root](self.filled(self._subject.run)), rest)
         if root == "referenceOutput":
             return follow(self._subject.reference or None, rest)
         if root == "children":
@@ -94,7 +94,8 @@ class Values:
         names = [*(run.run_type for run in runs), *(run.name for run in runs)]
         raise DeadEnd(dict.fromkeys(names), len(path))
 
-    def _filled(self, run: Run) -> Run:
+    def filled(self, run: Run) -> Run:
+        """A hollow run takes the inputs of its first model call and the outputs of its last."""
         if not is_hollow(run) or not (calls := self._model_calls.get(run.trace_id)):
             return run
         inputs, outputs = calls[0].payload.inputs, calls[-1].payload.outputs
@@ -111,7 +112,7 @@ class Values:
     @cached_property
     def _runs(self) -> list[Run]:
         runs = sorted(self._subject.turns, key=lambda run: (run.start_time, run.id))
-        return [self._filled(run) for run in runs or [self._subject.run]]
+        return [self.filled(run) for run in runs or [self._subject.run]]
 
     @cached_property
     def _exchanges(self) -> list[Exchange]:

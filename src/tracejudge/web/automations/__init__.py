@@ -1,3 +1,9 @@
-from tracejudge.web.routing import new_router
+"""The automation pages: the Automations tab, the form, and an automation's own page."""
 
-router = new_router()
+from fastapi import APIRouter
+
+from tracejudge.web.automations import form, pages
+
+router = APIRouter()
+for part in (form, pages):
+    router.include_router(part.router)

@@ -152,7 +152,14 @@ class Editor:
                 definition = Definition(judge=spec, state=state, questions=questions)
         form.raise_mistakes()
         definition = definition.following(self.definition)
-        return Trial(self.home.place, definition, policy, self.rule, backfill_from=since)
+        return Trial(
+            self.home.place,
+            definition,
+            policy,
+            self.rule,
+            backfill_from=since,
+            shared=self.attached,
+        )
 
 
 async def _from_address(request: Request, workspace: TheWorkspace) -> Editor:

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 from fastapi import Request, Response
 
+from tracejudge.domain.rules import Policy
 from tracejudge.rules import editing, glances, preview
+from tracejudge.store.database import Database
 from tracejudge.web.errors import FieldErrors
 from tracejudge.web.evaluators import policy_fields
-from tracejudge.web.evaluators.editor import TheEditor, TheFields
+from tracejudge.web.evaluators.editor import Home, TheEditor, TheFields
 from tracejudge.web.evaluators.fields import Fields
 from tracejudge.web.pages import render
 from tracejudge.web.routing import EDITORS, TheDatabase, new_router
@@ -58,13 +60,20 @@ async def render_state(
 async def count_matches(
     request: Request, database: TheDatabase, editor: TheEditor, form: TheFields
 ) -> Response:
-    policy = policy_fields.read(form, editor.policy)
+    return await matches_of(request, database, editor.home, editor.policy, form, "judged")
+
+
+async def matches_of(
+    request: Request, database: Database, home: Home, stored: Policy, form: Fields, verb: str
+) -> Response:
+    policy = policy_fields.read(form, stored)
     mistake = _first_mistake(form)
-    matches = None if mistake else await database.read(glances.matches, editor.home.place, policy)
+    matches = None if mistake else await database.read(glances.matches, home.place, policy)
     return render(
         request,
         "evaluators/live_matches.html",
-        home=editor.home,
+        home=home,
+        verb=verb,
         policy=policy,
         mistake=mistake,
         matches=matches,

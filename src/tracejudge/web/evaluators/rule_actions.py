@@ -1,12 +1,17 @@
-"""What can be done to a rule from its page."""
+"""What can be done to a rule or an automation from its page."""
 
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
 
 from tracejudge.domain.errors import NotFound
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import AnyRule, Automation
 from tracejudge.rules import backfill, editing, preview, retries
+from tracejudge.rules.automations import editing as automations
+from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, rules
 from tracejudge.web.errors import at_field
+from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.policy_fields import past_moment
 from tracejudge.web.evaluators.rule_page import TheHome, TheRule
 from tracejudge.web.pages import redirect, render
@@ -15,26 +20,43 @@ from tracejudge.web.routing import EDITORS, TheDatabase, TheForm, TheWorkspace, 
 router = new_router()
 
 
+async def _either(database: TheDatabase, rule_id: str) -> AnyRule:
+    return await database.read(rules.get_any, rule_id)
+
+
+Either = Annotated[AnyRule, Depends(_either)]
+
+
 @router.post("/rules/{rule_id}/pause", dependencies=EDITORS)
-async def pause(request: Request, workspace: TheWorkspace, rule: TheRule) -> Response:
-    await editing.update_rule(workspace, rule, enabled=False)
+async def pause(request: Request, workspace: TheWorkspace, rule: Either) -> Response:
+    await _switch(workspace, rule, enabled=False)
     return _back(request, rule, "Paused")
 
 
 @router.post("/rules/{rule_id}/resume", dependencies=EDITORS)
-async def resume(request: Request, workspace: TheWorkspace, rule: TheRule) -> Response:
-    await editing.update_rule(workspace, rule, enabled=True)
-    return _back(request, rule, "Resumed. A backfill judges what came meanwhile.")
+async def resume(request: Request, workspace: TheWorkspace, rule: Either) -> Response:
+    await _switch(workspace, rule, enabled=True)
+    does = "acts on" if isinstance(rule, Automation) else "judges"
+    return _back(request, rule, f"Resumed. A backfill {does} what came meanwhile.")
+
+
+async def _switch(workspace: Workspace, rule: AnyRule, *, enabled: bool) -> None:
+    if isinstance(rule, Automation):
+        await workspace.database.write(automations.change, rule, enabled=enabled)
+    else:
+        await editing.update_rule(workspace, rule, enabled=enabled)
 
 
 @router.post("/rules/{rule_id}/delete", dependencies=EDITORS)
-async def delete(request: Request, database: TheDatabase, rule: TheRule, home: TheHome) -> Response:
-    await database.write(rules.delete, rule.id)
-    return redirect(request, f"{home.path}/evaluators", "Deleted")
+async def delete(request: Request, workspace: TheWorkspace, rule: Either) -> Response:
+    home = await Home.of(workspace, editing.Place(rule.project_id, rule.dataset_id))
+    await workspace.database.write(rules.delete, rule.id)
+    tab = "automations" if isinstance(rule, Automation) else "evaluators"
+    return redirect(request, f"{home.path}/{tab}", "Deleted")
 
 
 @router.post("/rules/{rule_id}/retry", dependencies=EDITORS)
-async def retry(request: Request, database: TheDatabase, rule: TheRule, form: TheForm) -> Response:
+async def retry(request: Request, database: TheDatabase, rule: Either, form: TheForm) -> Response:
     """One run or thread; or else all that lack an answer, perhaps for one cause."""
     if subject := form.get("subject"):
         await database.write(retries.retry_one, rule.id, subject)
@@ -68,7 +90,7 @@ async def estimate_backfill(
 
 @router.post("/rules/{rule_id}/backfills", dependencies=EDITORS)
 async def start_backfill(
-    request: Request, workspace: TheWorkspace, rule: TheRule, form: TheForm
+    request: Request, workspace: TheWorkspace, rule: Either, form: TheForm
 ) -> Response:
     with at_field("backfill_from"):
         await backfill.start(workspace, rule, past_moment(form.get("backfill_from", "")))
@@ -77,13 +99,15 @@ async def start_backfill(
 
 @router.post("/rules/{rule_id}/backfills/{backfill_id}/cancel", dependencies=EDITORS)
 async def cancel_backfill(
-    request: Request, database: TheDatabase, rule: TheRule, backfill_id: str
+    request: Request, database: TheDatabase, rule: Either, backfill_id: str
 ) -> Response:
     if (await database.read(backfills.get, backfill_id)).rule_id != rule.id:
         raise NotFound("That backfill belongs to another rule.")
     await database.write(backfills.cancel, backfill_id)
-    return _back(request, rule, "Backfill cancelled. What it judged stays.")
+    did = "did" if isinstance(rule, Automation) else "judged"
+    return _back(request, rule, f"Backfill cancelled. What it {did} stays.")
 
 
-def _back(request: Request, rule: Rule, notice: str) -> Response:
-    return redirect(request, f"/ui/rules/{rule.id}", notice)
+def _back(request: Request, rule: AnyRule, notice: str) -> Response:
+    kind = "automations" if isinstance(rule, Automation) else "rules"
+    return redirect(request, f"/ui/{kind}/{rule.id}", notice)

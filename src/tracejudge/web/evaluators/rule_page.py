@@ -1,27 +1,24 @@
 """An evaluator's page: what its rule has done and is doing, and its versions."""
 
 from itertools import pairwise
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from fastapi import Depends, Path, Query, Request, Response
-from sqlalchemy import Connection
+from fastapi import Depends, Path, Request, Response
 
 from tracejudge.domain import clock
-from tracejudge.domain.evaluations import Status
 from tracejudge.domain.rules import Rule
 from tracejudge.manifests import changes, headers, writing
 from tracejudge.rules.editing import Place
 from tracejudge.store import evaluators, logs, rules
+from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.configure import USUAL_BACKFILL
 from tracejudge.web.evaluators.editor import Home
-from tracejudge.web.evaluators.standing import CAUSES, Standing, standing_of
+from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery
+from tracejudge.web.evaluators.standing import CAUSES, standing_of
 from tracejudge.web.pages import is_from_script, render
 from tracejudge.web.routing import TheDatabase, TheWorkspace, new_router
 
 router = new_router()
-
-PAGE_SIZE = 25
-_LARGEST_PK = 2**63 - 1
 
 
 async def _rule(database: TheDatabase, rule_id: str) -> Rule:
@@ -38,50 +35,24 @@ async def _home(workspace: TheWorkspace, rule: TheRule) -> Home:
 TheHome = Annotated[Home, Depends(_home)]
 
 
-class Trouble(NamedTuple):
-    status: str
-    cause: str
-    number: int
-    latest_reason: str | None
-
-    @property
-    def can_retry(self) -> bool:
-        return self.status != "queued" or self.cause == "unavailable"
-
-
 @router.get("/rules/{rule_id}")
 async def activity(
     request: Request,
     workspace: TheWorkspace,
     rule: TheRule,
     home: TheHome,
-    status: Status | None = None,
-    cause: str | None = None,
-    before: Annotated[int | None, Query(ge=1, le=_LARGEST_PK)] = None,
+    wanted: TheLogQuery,
 ) -> Response:
     standing = await standing_of(workspace, rule, count_done=True)
-    entries = await workspace.database.read(
-        logs.entries,
-        rule.pk,
-        statuses=[status] if status else (),
-        cause=cause,
-        before_pk=before,
-        limit=PAGE_SIZE + 1,
-    )
     return render(
         request,
         f"evaluators/{'activity' if is_from_script(request) else 'rule'}.html",
         home=home,
         rule=rule,
         standing=standing,
-        troubles=await workspace.database.read(_troubles, standing),
         causes=CAUSES,
-        entries=entries[:PAGE_SIZE],
-        has_older=len(entries) > PAGE_SIZE,
-        chosen_status=status,
-        cause=cause,
-        before=before,
         backfill_from=clock.now() - USUAL_BACKFILL,
+        **await workspace.database.read(log_view.page, rule.pk, standing.activity, wanted),
     )
 
 
@@ -91,7 +62,7 @@ async def log_entry(
     database: TheDatabase,
     rule: TheRule,
     home: TheHome,
-    pk: Annotated[int, Path(ge=1, le=_LARGEST_PK)],
+    pk: Annotated[int, Path(ge=1, le=LARGEST_PK)],
 ) -> Response:
     entry = await database.read(logs.entry, rule.pk, pk)
     return render(request, "evaluators/log_entry.html", home=home, rule=rule, entry=entry)
@@ -117,17 +88,3 @@ async def versions(
         versions=list(zip(history, differences, texts, strict=True))[::-1],
         models=models,
     )
-
-
-def _troubles(connection: Connection, standing: Standing) -> list[Trouble]:
-    """Commonest first. Waiting for a thread or a trace to end is no trouble."""
-    found = []
-    for status in ("failed", "partial", "skipped", "queued"):
-        for cause, number in standing.activity.causes.get(status, {}).items():
-            if cause not in (*logs.WAITS, "escalated"):
-                latest = logs.entries(
-                    connection, standing.rule.pk, statuses=[status], cause=cause, limit=1
-                )
-                reason = latest[0].evaluation.reason if latest else None
-                found.append(Trouble(status, cause, number, reason))
-    return sorted(found, key=lambda trouble: -trouble.number)

@@ -37,15 +37,12 @@ class Badge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
-    rule: Rule
+class Progress:
+    """What evaluators' rules and automations have in common."""
+
     activity: logs.Activity
     backfills: list[Backfill]
     """Oldest first."""
-    judge: JudgeInfo | None
-    judge_problem: str | None
-    """What stops the judge, even before it has been asked anything."""
-    model_change: str | None
 
     @property
     def queued(self) -> int:
@@ -68,6 +65,19 @@ class Standing:
         return 1 if self.queued or self.running_backfill else 3
 
     @property
+    def working_badge(self) -> Badge:
+        return Badge("Backfilling", "accent") if self.running_backfill else Badge("Active", "good")
+
+
+@dataclass(frozen=True)
+class Standing(Progress):
+    rule: Rule
+    judge: JudgeInfo | None
+    judge_problem: str | None
+    """What stops the judge, even before it has been asked anything."""
+    model_change: str | None
+
+    @property
     def stopped_because(self) -> str | None:
         return self.rule.stopped_because or self.judge_problem
 
@@ -87,16 +97,16 @@ class Standing:
             return Badge("Stopped", "bad")
         if self.activity.causes.get("queued", {}).keys() & {"unavailable", "rate_limited"}:
             return Badge("Retrying", "warning")
-        return Badge("Backfilling", "accent") if self.running_backfill else Badge("Active", "good")
+        return self.working_badge
 
 
 async def standing_of(workspace: Workspace, rule: Rule, *, count_done: bool = False) -> Standing:
     read, version_pk = workspace.database.read, rule.evaluator.version_pk
     models = await read(evaluators.models, [version_pk])
     return Standing(
-        rule,
         await read(logs.activity, rule.pk, count_done=count_done),
         await read(backfills.of_rules, [rule.pk]),
+        rule,
         *await _judge_of(workspace, rule),
         model_change(models.get(version_pk, {})),
     )

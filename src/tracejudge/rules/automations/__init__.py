@@ -1,0 +1,1 @@
+"""Automations: rules that add to queues and datasets, call webhooks and run evaluators."""

@@ -1,0 +1,68 @@
+"""A page of a rule's log and its failures by cause, for evaluators and automations alike."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, Query
+from sqlalchemy import Connection
+
+from tracejudge.domain.evaluations import Status
+from tracejudge.store import logs
+
+PAGE_SIZE = 25
+LARGEST_PK = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class LogQuery:
+    status: Status | None = None
+    cause: str | None = None
+    before: Annotated[int | None, Query(ge=1, le=LARGEST_PK)] = None
+
+
+TheLogQuery = Annotated[LogQuery, Depends()]
+
+
+class Trouble(NamedTuple):
+    status: str
+    cause: str
+    number: int
+    latest_reason: str | None
+
+    @property
+    def can_retry(self) -> bool:
+        return self.status != "queued" or self.cause == "unavailable"
+
+
+def page(
+    connection: Connection, rule_pk: int, activity: logs.Activity, wanted: LogQuery
+) -> dict[str, Any]:
+    """What logs.html and troubles.html read."""
+    entries = logs.entries(
+        connection,
+        rule_pk,
+        statuses=[wanted.status] if wanted.status else (),
+        cause=wanted.cause,
+        before_pk=wanted.before,
+        limit=PAGE_SIZE + 1,
+    )
+    return {
+        "troubles": _troubles(connection, rule_pk, activity),
+        "entries": entries[:PAGE_SIZE],
+        "has_older": len(entries) > PAGE_SIZE,
+        "chosen_status": wanted.status,
+        "cause": wanted.cause,
+        "before": wanted.before,
+    }
+
+
+def _troubles(connection: Connection, rule_pk: int, activity: logs.Activity) -> list[Trouble]:
+    """Commonest first. Waiting for a thread or a trace to end is no trouble."""
+    found = []
+    for status in ("failed", "partial", "skipped", "queued"):
+        for cause, number in activity.causes.get(status, {}).items():
+            if cause not in (*logs.WAITS, "escalated"):
+                latest = logs.entries(connection, rule_pk, statuses=[status], cause=cause, limit=1)
+                reason = latest[0].evaluation.reason if latest else None
+                found.append(Trouble(status, cause, number, reason))
+    return sorted(found, key=lambda trouble: -trouble.number)
