@@ -8,6 +8,7 @@ from functools import partial
 from tracejudge.alerts import checking
 from tracejudge.deliveries.courier import Courier
 from tracejudge.rules import backfill, expiry
+from tracejudge.rules.automations.actor import Actor
 from tracejudge.rules.dispatcher import Dispatcher
 from tracejudge.rules.learning import teacher
 from tracejudge.rules.recounting import Recounter
@@ -32,6 +33,7 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
     parts = (
         selector,
         Dispatcher(workspace),
+        Actor(workspace),
         Timers(database, jobs),
         Recounter(database),
         Courier(database, workspace.vault),

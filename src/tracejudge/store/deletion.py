@@ -12,7 +12,18 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain.clock import Micros
-from tracejudge.store import bulk, changes, deliveries, review_items, schema, threads, timers, trees
+from tracejudge.domain.rules import NO_VERSION
+from tracejudge.store import (
+    automation_log,
+    bulk,
+    changes,
+    deliveries,
+    review_items,
+    schema,
+    threads,
+    timers,
+    trees,
+)
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.charts import blocks
 from tracejudge.store.ingest import NO_PROJECT
@@ -138,6 +149,7 @@ def delete_where_in(connection: Connection, column: sa.Column[Any], values: Iter
 
 
 def _remove_runs(connection: Connection, project_pk: int | None, found: Sequence[AnyRow]) -> None:
+    automation_log.keep_with_threads(connection, found)
     for table in _OF_TRACES:
         of_traces = table.c.trace_id.in_({run.trace_id for run in found})
         connection.execute(table.delete().where(of_traces, in_project(table, project_pk)))
@@ -180,7 +192,9 @@ def _first_finished(found: Iterable[AnyRow]) -> dict[Thread, Micros]:
 # Each gives the pk, the project, the thread, and how late a view of the thread the row was made of.
 _is_on_thread = evaluations.c.revision > 0
 _EVALUATIONS = sa.select(*evaluations.c["pk", "project_pk", "subject", "revision"]).where(
-    _is_on_thread
+    _is_on_thread,
+    # An automation's entries hold no text, and keep it from acting twice.
+    evaluations.c.version_pk != NO_VERSION,
 )
 _FEEDBACK = sa.select(
     *feedback.c["pk", "project_pk", "thread_id"],
