@@ -30,7 +30,11 @@ class Server:
         self.port = 0
         self.log = data_dir.with_name(data_dir.name + ".log")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN)}
-        defaults = {"TRACEJUDGE_API_KEY": KEY, "TRACEJUDGE_LOCAL_MODEL": "google/flan-t5-small"}
+        defaults = {
+            "TRACEJUDGE_API_KEY": KEY,
+            "TRACEJUDGE_LOCAL_MODEL": "google/flan-t5-small",
+            "TRACEJUDGE_LOCAL_ENGLISH_MODEL": "sentence-transformers/all-MiniLM-L6-v2",
+        }
         self.env = {k: str(v) for k, v in (inherited | defaults | env).items() if v is not None}
         self.http = requests.Session()
 
