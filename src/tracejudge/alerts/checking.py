@@ -1,4 +1,4 @@
-"""The live check. Each alert has a timer, and its state changes in one transaction with its notice."""
+"""The live check. Each alert has a timer, and its state is saved together with its notices."""
 
 import logging
 import time

@@ -4,34 +4,46 @@ A notice is made of the alert's own settings and numbers. It never holds a trace
 """
 
 import uuid
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from tracejudge.alerts import wording
 from tracejudge.alerts.deciding import Event
+from tracejudge.deliveries import sending
 from tracejudge.domain import clock, filters
-from tracejudge.domain.alerts import Alert, Condition, Definition, Ending, Firing
+from tracejudge.domain.alerts import Alert, Condition, Definition, Ending, Firing, Reading
 from tracejudge.domain.clock import Micros
-from tracejudge.domain.deliveries import Message, Notice
+from tracejudge.domain.deliveries import Delivery, Message, Notice
+from tracejudge.domain.destinations import Address
 from tracejudge.domain.filters.tree import all_of
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.links import Links
+from tracejudge.domain.projects import Project
 from tracejudge.store import alerts, deliveries
 
 _BY_HAND = {"resolved": "Someone marked it as resolved.", "deleted": "The alert was deleted."}
 
 
+class _Source(NamedTuple):
+    id: str | None
+    """A test has none."""
+    project_id: str
+    project_name: str
+    definition: Definition
+
+
 def fire(connection: Connection, links: Links, alert: Alert, event: Event) -> None:
     firing = _firing(alert.definition, event)
     alerts.add_firing(connection, alert.pk, firing)
-    deliveries.enqueue(connection, messages(links, alert, firing, event))
+    deliveries.enqueue(connection, _messages(links, alert, firing, event))
 
 
 def end(
     connection: Connection, links: Links, alert: Alert, ending: Ending, event: Event | None = None
 ) -> None:
     firing = alerts.end_firing(connection, alert.pk, ending)
-    deliveries.enqueue(connection, messages(links, alert, firing, event))
+    deliveries.enqueue(connection, _messages(links, alert, firing, event))
 
 
 def _firing(definition: Definition, event: Event) -> Firing:
@@ -49,12 +61,13 @@ def _firing(definition: Definition, event: Event) -> Firing:
     )
 
 
-def messages(links: Links, alert: Alert, firing: Firing, event: Event | None) -> list[Message]:
+def _messages(links: Links, alert: Alert, firing: Firing, event: Event | None) -> list[Message]:
     """One for each destination. An ending by hand has no `event`."""
-    payload, notice = contents(links, alert, firing, event)
+    source = _Source(alert.id, alert.project_id, alert.project_name, alert.definition)
+    payload, notice = _contents(links, source, firing, event)
     return [
         Message(
-            key=key_of(firing, has_ended=bool(firing.ending)),
+            key=_key(firing, is_end=bool(firing.ending)),
             destination_id=id,
             source_id=alert.id,
             title=notice.headline,
@@ -67,12 +80,44 @@ def messages(links: Links, alert: Alert, firing: Firing, event: Event | None) ->
     ]
 
 
-def key_of(firing: Firing, *, has_ended: bool) -> str:
-    return f"{firing.id}/{'end' if has_ended else 'start'}"
+def _key(firing: Firing, *, is_end: bool) -> str:
+    return f"{firing.id}/{'end' if is_end else 'start'}"
 
 
-def contents(
-    links: Links, alert: Alert, firing: Firing, event: Event | None
+def history(
+    connection: Connection, alert: Alert, limit: int, offset: int = 0
+) -> list[tuple[Firing, list[Delivery]]]:
+    """The latest firings, each with those of its deliveries that are still kept."""
+    listed = [
+        (
+            f,
+            [
+                deliveries.id_of(to, _key(f, is_end=e))
+                for e in (False, True)
+                for to in f.destinations
+            ],
+        )
+        for f in alerts.firings(connection, alert.pk, limit, offset)
+    ]
+    wanted = [id for _, ids in listed for id in ids]
+    found = {each.id: each for each in deliveries.search(connection, ids=wanted, limit=len(wanted))}
+    return [(firing, [found[id] for id in ids if id in found]) for firing, ids in listed]
+
+
+async def send_test(
+    links: Links, project: Project, definition: Definition, to: Address, body: JsonObject | None
+) -> str | None:
+    """A made-up firing, marked as a test. Returns what went wrong, if anything did."""
+    now, threshold = clock.now(), definition.threshold or 0
+    named = definition.model_copy(update={"name": f"[Test] {definition.name}"})
+    event = Event(True, Reading(now, definition.min_count, threshold), threshold)
+    source = _Source(None, project.id, project.name, named)
+    payload, notice = _contents(links, source, _firing(named, event), event)
+    return await sending.send_test(to, (body or {}) | payload | {"test": True}, notice)
+
+
+def _contents(
+    links: Links, alert: _Source, firing: Firing, event: Event | None
 ) -> tuple[JsonObject, Notice]:
     """A webhook's body, and what a person is told."""
     definition, at = alert.definition, firing.ended_at or firing.fired_at
@@ -86,8 +131,9 @@ def contents(
         facts["Count"] = f"{event.reading.count:,}"
     else:
         summary = _BY_HAND[firing.ending or ""]
-    page = links.page("alerts", alert.id)
-    runs = runs_url(links, alert.project_id, definition, since, until)
+    place = ("alerts", alert.id) if alert.id else ("projects", alert.project_id, "alerts")
+    page = links.page(*place)
+    runs = _runs_url(links, alert.project_id, definition, since, until)
     notice = Notice(
         state="recovered" if firing.ending else "firing",
         incident=firing.id,
@@ -122,7 +168,7 @@ def contents(
     return payload, notice
 
 
-def runs_url(
+def _runs_url(
     links: Links, project_id: str, condition: Condition, since: Micros, until: Micros
 ) -> str:
     """The runs behind a window, and of those just the ones that count against it."""

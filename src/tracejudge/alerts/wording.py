@@ -65,8 +65,7 @@ def finding(condition: Condition, value: float, threshold: float) -> str:
     """What one window held."""
     window = length(condition.window_seconds)
     if condition.attribute == "evaluator_silence":
-        return f"The evaluator gave {f'{value:,.0f} answers in' if value else 'no answer for'} {window}."
-    return (
-        f"{quantity(condition)} was {amount(condition, value)} over {window}. "
-        f"The alert fires when it is {_OPERATORS[condition.operator]} {amount(condition, threshold)}."
-    )
+        return "The evaluator is answering again." if value else f"No answer came for {window}."
+    limit = f"{_OPERATORS[condition.operator]} {amount(condition, threshold)}"
+    measured = f"{quantity(condition)} was {amount(condition, value)} over {window}"
+    return f"{measured}. The alert fires when it is {limit}."

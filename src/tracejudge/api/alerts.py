@@ -1,3 +1,199 @@
-from tracejudge.api.routing import new_router
+"""Alerts, on LangSmith's routes. Listing, history, preview and resolving are our own."""
+
+import asyncio
+from dataclasses import asdict
+
+from fastapi import Depends, HTTPException, Request, Response
+from sqlalchemy import Connection
+
+from tracejudge.access.keys import Role
+from tracejudge.access.vault import Vault
+from tracejudge.alerts import editing, notices, preview
+from tracejudge.api.alert_bodies import Action, AlertBody, shown
+from tracejudge.api.routing import (
+    EDITORS,
+    READERS,
+    Id,
+    Limit,
+    Offset,
+    TheDatabase,
+    TheWorkspace,
+    new_router,
+    reply,
+    time_out,
+)
+from tracejudge.deliveries import editing as addresses
+from tracejudge.domain.alerts import Alert, Definition
+from tracejudge.domain.errors import Invalid
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.store import alerts, destinations, projects
+from tracejudge.store.database import Database
 
 router = new_router("alerts")
+
+_PROJECT = "/v1/platform/alerts/{project_id}"
+_ALERT = _PROJECT + "/{alert_id}"
+
+
+async def _is_in_project(database: TheDatabase, project_id: Id, alert_id: Id) -> None:
+    await database.read(alerts.get, alert_id, project_id)
+
+
+_ITS_EDITORS = [*EDITORS, Depends(_is_in_project)]
+
+
+@router.post(_PROJECT, dependencies=EDITORS, status_code=201)
+async def create_alert(
+    request: Request, workspace: TheWorkspace, project_id: Id, body: AlertBody
+) -> Response:
+    definition = body.definition()
+    _check_role(request, body.actions or [], {})
+
+    def create(connection: Connection) -> Alert:
+        sending = _with_actions(connection, workspace.vault, definition, body.actions)
+        return editing.create(connection, project_id, sending)
+
+    return await _reply(workspace.database, await workspace.database.write(create), 201)
+
+
+@router.get(_PROJECT, dependencies=READERS)
+async def list_alerts(database: TheDatabase, project_id: Id) -> Response:
+    await database.read(projects.get, project_id)
+    found = await database.read(alerts.search, project_id=project_id)
+    return reply(await _all_shown(database, found))
+
+
+@router.post(_PROJECT + "/preview", dependencies=READERS)
+async def preview_alert(database: TheDatabase, project_id: Id, body: AlertBody) -> Response:
+    """When this `rule` would have fired over the past week."""
+    week = await database.read(preview.preview, project_id, body.condition())
+    firings = [_with_times(each._asdict(), "fired_at", "recovered_at") for each in week.periods]
+    points = [_with_times(point._asdict(), "start", "end") for point in week.points]
+    span = {"start": time_out(week.since), "end": time_out(week.until)}
+    return reply(span | {"feedback_kind": week.kind, "firings": firings, "points": points})
+
+
+@router.post(_PROJECT + "/test", dependencies=EDITORS)
+async def test_actions(
+    request: Request, workspace: TheWorkspace, project_id: Id, body: AlertBody
+) -> Response:
+    """Sends a made-up firing to each action, and stores nothing."""
+    if not body.actions:
+        raise Invalid("Give the `actions` to send a test to.")
+    _check_role(request, body.actions, {})
+    sample = AlertBody(rule={"name": "Errors", "attribute": "error_count", "threshold": 1})
+    return await _test(
+        workspace, project_id, (body if body.rule else sample).definition(), body.actions
+    )
+
+
+@router.post(_ALERT + "/test", dependencies=EDITORS)
+async def test_alert(workspace: TheWorkspace, project_id: Id, alert_id: Id) -> Response:
+    definition = (await workspace.database.read(alerts.get, alert_id, project_id)).definition
+    actions = [Action(destination_id=id) for id in definition.destinations]
+    return await _test(workspace, project_id, definition, actions)
+
+
+@router.get(_ALERT, dependencies=READERS)
+async def read_alert(database: TheDatabase, project_id: Id, alert_id: Id) -> Response:
+    return await _reply(database, await database.read(alerts.get, alert_id, project_id))
+
+
+@router.patch(_ALERT, dependencies=_ITS_EDITORS)
+async def update_alert(
+    request: Request, workspace: TheWorkspace, alert_id: Id, body: AlertBody
+) -> Response:
+    """`{"rule": {"enabled": false}}` pauses it."""
+
+    def update(connection: Connection) -> Alert:
+        destinations.take_turns(connection)
+        before = alerts.lock(connection, alert_id).definition
+        _check_role(request, body.actions or [], before.webhook_bodies)
+        after = _with_actions(connection, workspace.vault, body.definition(before), body.actions)
+        return editing.update(connection, alert_id, after)
+
+    return await _reply(workspace.database, await workspace.database.write(update))
+
+
+@router.delete(_ALERT, dependencies=_ITS_EDITORS)
+async def delete_alert(workspace: TheWorkspace, alert_id: Id) -> Response:
+    await workspace.database.write(editing.delete, workspace.links, alert_id)
+    return reply({})
+
+
+@router.post(_ALERT + "/resolve", dependencies=_ITS_EDITORS)
+async def resolve_alert(workspace: TheWorkspace, alert_id: Id) -> Response:
+    resolved = await workspace.database.write(editing.resolve, workspace.links, alert_id)
+    return await _reply(workspace.database, resolved)
+
+
+@router.get(_ALERT + "/firings", dependencies=READERS)
+async def list_firings(
+    database: TheDatabase, project_id: Id, alert_id: Id, limit: Limit = 100, offset: Offset = 0
+) -> Response:
+    """Newest first."""
+    alert = await database.read(alerts.get, alert_id, project_id)
+    sent_fields = ("id", "title", "destination_id", "status", "attempts", "last_error")
+    return reply(
+        [
+            _with_times(asdict(firing), "window_start", "window_end", "fired_at", "ended_at")
+            | {"deliveries": [{name: getattr(d, name) for name in sent_fields} for d in sent]}
+            for firing, sent in await database.read(notices.history, alert, limit, offset)
+        ]
+    )
+
+
+def _check_role(request: Request, actions: list[Action], bodies: dict[str, JsonObject]) -> None:
+    for action in actions:
+        id = action.destination_id
+        is_known = id and action.body in ({}, bodies.get(id))
+        if not is_known and request.auth.role != Role.ADMIN:
+            advice = "Name a saved destination by its `destination_id`."
+            raise HTTPException(403, f"Only an admin can give an address or a body. {advice}")
+
+
+def _with_actions(
+    connection: Connection, vault: Vault, definition: Definition, actions: list[Action] | None
+) -> Definition:
+    if actions is None:
+        return definition
+    bodies = {
+        action.destination_id
+        or addresses.find_or_create(connection, vault, action.address()).id: action.body
+        for action in actions
+    }
+    return definition.model_copy(update={"destinations": tuple(bodies), "webhook_bodies": bodies})
+
+
+async def _test(
+    workspace: TheWorkspace, project_id: str, definition: Definition, actions: list[Action]
+) -> Response:
+    project = await workspace.database.read(projects.get, project_id)
+
+    async def send(action: Action) -> JsonObject:
+        if id := action.destination_id:
+            saved = await workspace.database.read(destinations.get, id)
+            address = addresses.address_of(workspace.vault, saved)
+        else:
+            address = addresses.completed(action.address())
+        body = action.body or definition.webhook_bodies.get(id or "")
+        error = await notices.send_test(workspace.links, project, definition, address, body)
+        return {"target": address.kind, "destination_id": id, "error": error}
+
+    results = await asyncio.gather(*map(send, actions))
+    if failed := [f"{each['target']}: {each['error']}" for each in results if each["error"]]:
+        return reply({"detail": " ".join(failed), "results": results}, 400)
+    return reply({"results": results})
+
+
+async def _all_shown(database: Database, found: list[Alert]) -> list[JsonObject]:
+    known = {each.id: each for each in await database.read(destinations.search)}
+    return [shown(alert, known) for alert in found]
+
+
+async def _reply(database: Database, alert: Alert, status: int = 200) -> Response:
+    return reply((await _all_shown(database, [alert]))[0], status)
+
+
+def _with_times(fields: JsonObject, *names: str) -> JsonObject:
+    return fields | {name: time_out(fields[name]) for name in names}

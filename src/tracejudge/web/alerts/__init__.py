@@ -1,3 +1,9 @@
-from tracejudge.web.routing import new_router
+"""The alert pages: a project's Alerts tab, an alert's own page, and its form."""
 
-router = new_router()
+from fastapi import APIRouter
+
+from tracejudge.web.alerts import editor, pages
+
+router = APIRouter()
+for part in (pages, editor):
+    router.include_router(part.router)
