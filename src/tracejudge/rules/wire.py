@@ -97,6 +97,7 @@ def feedback_entry(entry: Feedback) -> JsonObject:
     return {
         "id": entry.id,
         "key": entry.key,
+        "kind": entry.kind,
         "score": entry.score,
         "value": entry.value,
         "comment": entry.comment,

@@ -175,10 +175,8 @@ def _take(
         case "webhook":
             messages = [_message(automation, step.target_id, job) for job in jobs]
             deliveries.enqueue(connection, messages)
-            made, message = (
-                list(map(deliveries.id_of, messages)),
-                f"Stored for delivery to '{name}'.",
-            )
+            made = [deliveries.id_of(step.target_id, each.key) for each in messages]
+            message = f"Stored for delivery to '{name}'."
         case "evaluator":
             _pass_on(connection, automation, [job.entry for job in jobs])
             message = f"Queued for the evaluator '{name}'."
