@@ -53,7 +53,8 @@ def test_an_ingest_key_reads_nothing_and_a_reviewer_changes_only_feedback(server
         is_reading = method == "GET" or re.search(
             r"/(query|stats|datasets/.*/(experiment-)?runs)$", path
         )
-        assert is_reading or "/feedback" in path, (method, path)
+        is_reviewing = re.search(r"/feedback(/|$)|/multipart$|-queues/.*(status|/reviews/)", path)
+        assert is_reading or is_reviewing, (method, path)
 
 
 def test_a_revoked_key_stops_working_at_once(server):

@@ -17,12 +17,11 @@ from tracejudge.api.routing import (
     new_router,
     refusing,
     reply,
-    time_out,
 )
-from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.ingest.feedback import read_feedback, read_score
 from tracejudge.review import sent
+from tracejudge.rules.wire import feedback_entry
 from tracejudge.store import feedback, labels
 
 router = new_router("feedback")
@@ -35,7 +34,7 @@ async def create_feedback(
     """Its run need not have arrived yet."""
     entry = read_feedback(body)
     await database.read(feedback.check_target, entry)
-    return reply(shown(await database.write(sent.save, entry, request.auth)))
+    return reply(feedback_entry(await database.write(sent.save, entry, request.auth)))
 
 
 _NOT_FILTERED_BY = refusing(
@@ -67,12 +66,12 @@ async def list_feedback(
         limit=limit,
         offset=offset,
     )
-    return reply([shown(entry) for entry in found])
+    return reply([feedback_entry(entry) for entry in found])
 
 
 @router.get("/v1/feedback/{feedback_id}", dependencies=READERS)
 async def read_one_feedback(database: TheDatabase, feedback_id: Id) -> Response:
-    return reply(shown(await database.read(feedback.get, feedback_id)))
+    return reply(feedback_entry(await database.read(feedback.get, feedback_id)))
 
 
 @router.patch("/v1/feedback/{feedback_id}", dependencies=READERS)
@@ -88,7 +87,9 @@ async def update_feedback(
     label = await database.read(labels.by_id, feedback_id)
     if label and label.author.id != request.auth.id:
         raise HTTPException(403, f"This label is {label.author.name}'s. Give your own instead.")
-    return reply(shown(await database.write(sent.update, feedback_id, changes, request.auth)))
+    return reply(
+        feedback_entry(await database.write(sent.update, feedback_id, changes, request.auth))
+    )
 
 
 @router.delete("/v1/feedback/{feedback_id}", dependencies=READERS)
@@ -101,24 +102,3 @@ async def delete_feedback(request: Request, database: TheDatabase, feedback_id: 
     else:
         await database.write(feedback.delete, feedback_id)
     return reply({})
-
-
-def shown(entry: Feedback) -> JsonObject:
-    return {
-        "id": entry.id,
-        "key": entry.key,
-        "kind": entry.kind,
-        "score": entry.score,
-        "value": entry.value,
-        "comment": entry.comment,
-        "correction": entry.correction,
-        "feedback_source": entry.source or {"type": "api"},
-        "extra": entry.extra,
-        "run_id": entry.run_id,
-        "trace_id": entry.trace_id,
-        "session_id": entry.project_id,
-        "feedback_thread_id": entry.thread_id,
-        "created_at": time_out(entry.created_at),
-        "modified_at": time_out(entry.modified_at),
-        "superseded": entry.superseded,
-    }

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tracejudge.domain import labels
-from tracejudge.domain.answers import Answer
 from tracejudge.domain.errors import Invalid
+from tracejudge.domain.evaluations import answer_in
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import as_text
-from tracejudge.domain.labels import Label
 from tracejudge.domain.questions import Choice, Noul, Question
 from tracejudge.domain.review import RubricItem, Scale
 
@@ -41,12 +40,11 @@ class Prompt:
     bounds: tuple[float | None, float | None] = (None, None)
     is_required: bool = False
 
-    def option_in(self, label: Label) -> Option | None:
-        if self.question:
-            outcome = label.outcome(self.question)
-            return None if outcome is None else self.options[outcome]
-        said = label.score, label.value
-        return next((each for each in self.options if (each.score, each.value) == said), None)
+    def option_of(self, label: Feedback) -> Option | None:
+        outcome = (
+            labels.outcome_in(self.question, label.score, label.value) if self.question else None
+        )
+        return None if outcome is None else self.options[outcome]
 
     def named(self, score: float | None, value: str | None) -> str:
         """A script's score or value, as `answered` takes it."""
@@ -85,7 +83,8 @@ class Prompt:
         return number
 
 
-def of_question(key: str, question: Question, answer: Answer | None = None) -> Prompt:
+def of_question(key: str, question: Question, said: Feedback | None = None) -> Prompt:
+    answer = answer_in(question, said.details) if said else None
     options = []
     for index, (id, meaning) in enumerate(question.outcomes.items()):
         described = "" if meaning is None else as_text(meaning)
@@ -97,6 +96,9 @@ def of_question(key: str, question: Question, answer: Answer | None = None) -> P
         options.append(Option(id, *words, *labels.fields_of(question, index), chance))
     text = as_text(question.instructions or "")
     judged = options[answer.winner] if answer else None
+    if said and said.value:
+        # Stored probabilities are rounded, so the option that won may now be in a tie.
+        judged = next((option for option in options if option.value == said.value), judged)
     return Prompt(key, text, question.type, options, judged, question)
 
 

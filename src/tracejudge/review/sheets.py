@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from tracejudge.domain.errors import NotFound
-from tracejudge.domain.evaluations import answer_in
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.domain.projects import Project
 from tracejudge.domain.review import Item, Queue
@@ -93,9 +92,7 @@ def judged_parts(
             continue
         entries = {by_id[id].key: by_id[id] for id in origin.feedback_ids}
         asked = [
-            prompts.of_question(
-                key, question, answer_in(question, entries[key].details) if key in entries else None
-            )
+            prompts.of_question(key, question, entries.get(key))
             for key, question in origin.evaluator.definition.questions.items()
         ]
         revision = by_id[origin.feedback_ids[0]].revision or 0

@@ -41,7 +41,8 @@ def give(
         entry, revision, same_subject = _on_thread(connection, entry, revision)
     else:
         revision, same_subject = None, _of_run(entry.run_id)
-    alike = (IS_LABEL, same_subject, feedback.c.key == entry.key)
+    question_key = entry.key.removesuffix(FINAL)
+    alike = (IS_LABEL, same_subject, feedback.c.key.in_([entry.key, question_key]))
     same_state = feedback.c.revision.is_not_distinct_from(revision)
     earlier = connection.scalars(sa.select(feedback.c.origin).where(*alike, same_state)).all()
     # Changing one's mind does not take a run out of the sample that it was drawn for.
@@ -50,7 +51,7 @@ def give(
     elif earlier and origin == "manual":
         origin = earlier[0]
 
-    own = (*alike, feedback.c.author_id == author.id)
+    own = (*alike, feedback.c.key == entry.key, feedback.c.author_id == author.id)
     connection.execute(feedback.delete().where(*own, same_state))
     connection.execute(feedback.delete().where(feedback.c.id == entry.id))
     source = {
@@ -67,7 +68,7 @@ def give(
     connection.execute(feedback.update().where(feedback.c.id == entry.id).values(stamp))
     if revision:
         _supersede(connection, own)
-    fits.note_labels(connection, [entry.key.removesuffix(FINAL)])
+    fits.note_labels(connection, [question_key])
     return feedback_store.get(connection, entry.id)
 
 

@@ -138,9 +138,10 @@ def page(
     after: Position | None,
     *,
     newest_first: bool,
+    offset: int = 0,
 ) -> list[Item]:
     order = [column.desc() if newest_first else column for column in IN_ORDER]
-    query = sa.select(items).where(*where).order_by(*order).limit(limit)
+    query = sa.select(items).where(*where).order_by(*order).limit(limit).offset(offset)
     if after:
         query = query.where(is_past(after, newest_first=newest_first))
     return [Item(*row) for row in connection.execute(query)]

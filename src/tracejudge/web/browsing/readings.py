@@ -57,17 +57,13 @@ def of_answer(wire: Json) -> Reading:
 
 
 def of_feedback(entry: Feedback) -> Reading:
+    if entry.kind == "label" and entry.details.get("question_type") == "noul":
+        return Reading("yes", tone="accent") if entry.score else Reading("no")
     try:
-        reading = of_answer(details_of(entry).get("typesafe"))
+        reading = of_answer(entry.details.get("typesafe"))
     except msgspec.ValidationError:
         reading = None
     # Anyone may send feedback, and its score is what filters and sorting go by.
     if reading and reading.score == entry.score:
         return reading
     return Reading("" if entry.value is None else as_text(entry.value), entry.score)
-
-
-def details_of(entry: Feedback) -> JsonObject:
-    """What its sender said of where it came from."""
-    details = (entry.source or {}).get("metadata")
-    return details if isinstance(details, dict) else {}

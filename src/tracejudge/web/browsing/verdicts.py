@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -24,6 +25,8 @@ class Judged(NamedTuple):
     answers: list[Feedback]
     evaluator: Evaluator | None
     state: str | None
+    labels: dict[str, list[Feedback]]
+    """By key, on the same run or revision of the thread."""
 
 
 class OfRule(NamedTuple):
@@ -67,10 +70,18 @@ def _arrange(
     by_rule = defaultdict(list)
     for origin in origins.of_feedback(connection, list(left)):
         answers = [left.pop(id) for id in origin.feedback_ids]
-        by_rule[origin.rule_pk].append(Judged(answers, origin.evaluator, origin.state))
+        labels = {answer.key: _labels_on(answer, entries) for answer in answers}
+        by_rule[origin.rule_pk].append(Judged(answers, origin.evaluator, origin.state, labels))
+        for label in chain.from_iterable(labels.values()):
+            left.pop(label.id, None)
     rules = [OfRule(why, by_rule.pop(why.rule.pk, [])) for why in reasons]
     sent_in: dict[Kind, list[Feedback]] = {}
     for entry in left.values():
         sent_in.setdefault(entry.kind, []).append(entry)
     rules.sort(key=lambda rule: not rule.judged and rule.why.standing == "filtered_out")
     return Verdicts(rules, [judged for rest in by_rule.values() for judged in rest], sent_in)
+
+
+def _labels_on(answer: Feedback, entries: Sequence[Feedback]) -> list[Feedback]:
+    about = ("label", answer.key, answer.revision)
+    return list({e.id: e for e in entries if (e.kind, e.key, e.revision) == about}.values())

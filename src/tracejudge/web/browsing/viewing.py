@@ -4,16 +4,18 @@ from typing import Any
 
 from fastapi import Request, Response
 
+from tracejudge.review import prompts
 from tracejudge.web.browsing import contents, readings
 from tracejudge.web.browsing.passages import render_clipped
 
-_HELPERS = {
+HELPERS = {
     "content_of": contents.content_of,
     "indented": contents.indented,
+    "read_wire": readings.of_answer,
     "read": readings.of_feedback,
-    "details_of": readings.details_of,
+    "prompt_of": prompts.of_question,
 }
 
 
 async def show(request: Request, name: str, /, **values: Any) -> Response:
-    return await render_clipped(request, f"browsing/{name}.html", **_HELPERS, **values)
+    return await render_clipped(request, f"browsing/{name}.html", **HELPERS, **values)

@@ -1,3 +1,9 @@
-from tracejudge.web.routing import new_router
+"""Review queues, the review page, and labels given from a trace's or a thread's page."""
 
-router = new_router()
+from fastapi import APIRouter
+
+from tracejudge.web.review import queues, reviewing
+
+router = APIRouter()
+for pages in (queues, reviewing):
+    router.include_router(pages.router)

@@ -46,8 +46,8 @@ on("toggle", "details[open]", (details) => {
 
 const refresh = (panel) => load(panel, panel.dataset.answers, { quietly: true });
 
-on("sent", "[data-answers]", (panel) => {
-  toast("Queued for the judge");
+on("sent", "[data-answers]", (panel, { target }) => {
+  toast(target.dataset.said ?? "Queued for the judge");
   refresh(panel).catch(report);
 });
 

@@ -1,0 +1,89 @@
+import asyncio
+import uuid
+
+import pytest
+import sqlalchemy as sa
+
+from tracejudge.domain import clock
+from tracejudge.domain.batches import Batch
+from tracejudge.domain.labels import Author, new_label
+from tracejudge.domain.questions import Score
+from tracejudge.domain.review import NewItem, QueueDefinition
+from tracejudge.domain.runs import RunWrite
+from tracejudge.store import labels, review_items, review_queues, reviews, schema
+from tracejudge.store.ingest import store_batch
+
+MOOD = Score(criteria=["calm", "cross", "furious"])
+
+
+def add_turns(connection, count):
+    ids = [str(uuid.uuid4()) for _ in range(count)]
+    fields = {"posted": True, "end_time": clock.now(), "metadata": {"thread_id": "t"}}
+    store_batch(connection, Batch([RunWrite(id=id, trace_id=id, **fields) for id in ids]))
+    return ids
+
+
+@pytest.fixture
+async def queue(database):
+    return await database.write(review_queues.create, QueueDefinition(name="q"))
+
+
+async def test_no_two_holders_get_one_item_until_its_reservation_ends(database, queue, monkeypatch):
+    ids = await database.write(add_turns, 8)
+    await database.write(review_items.add, queue.id, [NewItem(1, id) for id in ids])
+
+    def reserve(holder):
+        return database.write(reviews.reserve_next, queue, holder, "one key")
+
+    held = await asyncio.gather(*(reserve(f"browser {number}") for number in range(12)))
+
+    assert sorted(item.subject for item in held if item) == sorted(ids)
+    number, item = next((number, item) for number, item in enumerate(held) if item)
+    assert (await reserve(f"browser {number}")).id == item.id
+    await database.write(reviews.release, f"browser {number}", item.held_until)
+    assert await reserve("late") is None
+    later = clock.now() + 11 * clock.MINUTE
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert (await reserve("late")).subject == ids[0]
+
+
+async def test_adding_again_changes_nothing_but_for_a_grown_thread_or_a_sample(database, queue):
+    (id,) = await database.write(add_turns, 1)
+    thread = NewItem(1, "t", is_thread=True, origin="automation")
+
+    async def add(*new):
+        return await database.write(review_items.add, queue.id, new)
+
+    (first,) = await add(thread, thread, NewItem(1, "no such run"))
+    await database.write(reviews.complete, queue, first, "preset")
+    await database.write(lambda c: c.execute(schema.review.review_items.update().values(done_at=1)))
+    assert (await add(thread))[0].done_at == 1
+    await database.write(add_turns, 1)
+    (again,) = await add(thread)
+    assert (again.id, again.done_at) == (first.id, None)
+
+    origins = [
+        (await add(NewItem(1, id, origin=o)))[0].origin for o in ("informative", "random", "manual")
+    ]
+    assert origins == ["informative", "random", "random"]
+
+
+async def test_the_latest_label_stands_and_keeps_its_sample_and_its_trace(database):
+    (id,) = await database.write(add_turns, 1)
+
+    async def give(name, outcome, origin="manual", key="mood"):
+        entry = new_label(key, MOOD, outcome, run_id=id)
+        await database.write(labels.give, entry, Author(name, name), origin)
+        (label,) = await database.read(labels.standing, [1], ["mood"])
+        return label
+
+    await give("Ana", 0, "random")
+    label = await give("Ben", 2)
+
+    assert (label.author.name, label.outcome(MOOD), label.origin) == ("Ben", 2, "random")
+    assert label.outcome(Score(criteria=list("abcde"))) is None
+    kept = await database.read(lambda c: c.scalars(sa.select(schema.extended_traces)).all())
+    assert kept == [id]
+    await give("Cem", 1, key="mood.final")
+    label = await give("Ana", 0)
+    assert (label.key, label.outcome(MOOD), label.origin) == ("mood", 1, "random")
