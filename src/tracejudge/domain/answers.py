@@ -8,6 +8,7 @@ from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.questions import Choice, Noul, Question
 
 DECIMALS = 4  # the most that LangSmith accepts in a score
+_REPORTED = ("choice", "score", "confidence")
 
 Answerer: TypeAlias = Literal["judge", "correction", "student", "second_judge"]
 
@@ -35,7 +36,7 @@ class Answer:
         if isinstance(question, Noul):
             return cls(question, (wire["noul"], 1 - wire["noul"]), model)
         chances = tuple(wire["probabilities"][outcome] for outcome in question.outcomes)
-        reported = {name: wire[name] for name in ("choice", "score", "confidence") if name in wire}
+        reported = {name: said for name, said in wire.items() if name in _REPORTED}
         return cls(question, chances, model, reported=reported)
 
     def to_wire(self) -> JsonObject:

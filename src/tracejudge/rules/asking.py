@@ -26,8 +26,6 @@ from tracejudge.store.results import Result, Spend
 
 log = logging.getLogger(__name__)
 
-WAIT_FOR_CORRECTION = 30 * clock.SECOND
-
 
 class Work(NamedTuple):
     """A claim that is ready to be asked about."""
@@ -57,7 +55,7 @@ async def for_first_judge(
     try:
         panel = await workspace.heads.panel(evaluator.pk, evaluator.definition, lane.judge.info)
     except NotReady as error:
-        wait = "not_ready", str(error), clock.now() + WAIT_FOR_CORRECTION
+        wait = "not_ready", str(error), clock.now()
         return [item.put_back(*wait) if isinstance(item, Claim) else item for item in prepared]
     return [
         Work(item, partial(_ask_first, lane, panel, item)) if isinstance(item, Claim) else item

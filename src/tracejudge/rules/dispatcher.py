@@ -97,6 +97,7 @@ class Dispatcher:
         grouped = defaultdict(list)
         for rule in enabled:
             try:
+                self._workspace.heads.check(rule.evaluator.definition)
                 grouped[self._lanes.of(await self._workspace.judge_of(rule.evaluator))].append(rule)
             except UserError as error:
                 await self._set_hold([rule], Hold("not_ready", str(error)))
@@ -107,7 +108,7 @@ class Dispatcher:
         is_late = priority is Priority.ESCALATED_LATE
         try:
             spec = self._workspace.definition_of(rule.evaluator).second_judge
-            lane = spec and self._lanes.of(await self._workspace.judges.get(spec))
+            lane = self._lanes.of(await self._workspace.judges.get(spec)) if spec else None
         except UserError as error:
             return None if is_late else str(error)
         return lane if is_late or not lane else lane.delay or lane

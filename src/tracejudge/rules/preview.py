@@ -98,7 +98,7 @@ class Preview:
 async def preview(workspace: Workspace, trial: Trial, *, ask_judge: bool = True) -> Preview:
     """Without `ask_judge`, the states are made but go nowhere."""
     saved = trial.rule.evaluator if trial.rule else trial.shared
-    definition = trial.definition.following(saved and workspace.definition_of(saved))
+    definition = trial.definition.following(workspace.definition_of(saved) if saved else None)
     editing.check_fit(definition, trial.policy, on_dataset=bool(trial.place.dataset_id))
     if trial.rule:
         edit = await editing.draft_if_changed(workspace, trial.rule.evaluator, definition)
@@ -203,7 +203,7 @@ async def _judge_all(
         async with asyncio.timeout(PATIENCE_SECONDS):
             # Loading a model is not part of its speed, and goes on if we stop waiting.
             await asyncio.shield(workspace.judges.prepare(definition.judge))
-            panel = await workspace.heads.panel(saved and saved.pk, definition, judge.info)
+            panel = await workspace.heads.panel(saved.pk if saved else None, definition, judge.info)
             await asyncio.gather(*(ask(panel, sample) for sample in samples))
     except TimeoutError:
         pass

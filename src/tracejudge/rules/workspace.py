@@ -50,7 +50,7 @@ class Workspace:
 
     async def aclose(self) -> None:
         await self.judges.close()
-        await self.heads.learner.close()
+        await self.heads.close()
         self.database.close()
 
     def seal_headers(self, spec: JudgeSpec) -> str | None:

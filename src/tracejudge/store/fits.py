@@ -106,6 +106,12 @@ def save(
     connection.execute(fits.insert().values(fit._asdict() | rest))
 
 
+def discard(connection: Connection, evaluator_pk: int, keys: Collection[str]) -> None:
+    """Those that no version has used."""
+    own = (fits.c.evaluator_pk == evaluator_pk) & fits.c.key.in_(keys)
+    connection.execute(fits.delete().where(own, ~fits.c.is_kept))
+
+
 def keep(connection: Connection, ids: Collection[str]) -> bool:
     """Returns whether they are all still there."""
     keeping = fits.update().where(fits.c.id.in_(ids)).values(is_kept=True)

@@ -19,7 +19,7 @@ from tracejudge.store.labelled import Labelled
 MOST_READ = 20_000
 """Calls to the judge, newest first. With a student at work, 5% or more of them are audits."""
 MOST_CHARACTERS = 40_000_000
-_MOST_EXAMPLES = {False: 3000, True: 1500}  # by `chosen`, for each question
+_MOST_EXAMPLES = {False: 8000, True: 1500}  # by `chosen`, for each question
 
 
 @dataclass

@@ -149,8 +149,12 @@ class Escalated:
 
     def postponed(self, reason: str, columns: dict[str, object] | None = None) -> Result:
         claim = self.claim
-        late = {"cause": "second_judge", "reason": _late(reason), "backfill_pk": None}
-        late |= {"priority": int(Priority.ESCALATED_LATE)}
+        late = {
+            "cause": "second_judge",
+            "reason": _late(reason),
+            "priority": int(Priority.ESCALATED_LATE),
+            "backfill_pk": None,  # its backfill need not wait, now that it has answers
+        }
         result = Result(claim.rule, claim.evaluation, (columns or {"due_at": clock.now()}) | late)
         if claim.evaluation.priority == Priority.ESCALATED:
             result.runs = claim.runs

@@ -52,8 +52,8 @@ class Panel:
             return Study(questions)
         try:
             said = await self.learner.study(student.model, state)
-        except JudgeError as error:
-            return Study(questions, declined=dict.fromkeys(student.since, f"failed: {error}"))
+        except JudgeError:
+            return Study(questions, declined=dict.fromkeys(student.since, "failed"))
         study = Study(questions, is_audit=is_audited(subject))
         for key in student.since:
             if isinstance(chances := said.get(key, "unqualified"), str):

@@ -1,7 +1,7 @@
 """How an evaluator's learning stands, in words and figures for a page or a reply."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection
@@ -62,9 +62,10 @@ class StudentQuestion:
 class StudentStatus:
     questions: dict[str, StudentQuestion]
     """Empty while the student is off."""
+    fit_id: str | None
     fitted_at: Micros | None
     problem: str | None
-    """Why the last fit failed. The one before it stays at work."""
+    """Why it cannot be run, or why the last fit failed, which leaves the one before at work."""
     settled_share: float
     """Of all states, those on which the last fit expected to save the call."""
     tally: Tally
@@ -85,7 +86,10 @@ async def status_of(workspace: Workspace, evaluator: Evaluator) -> Status:
         bills_per_state = (await workspace.judge_of(evaluator)).info.bills_per_state
     except UserError:
         bills_per_state = False
-    return await workspace.database.read(_read, evaluator, bills_per_state)
+    status = await workspace.database.read(_read, evaluator, bills_per_state)
+    if problem := workspace.heads.problem_with(status.student.fit_id or ""):
+        return replace(status, student=replace(status.student, problem=problem))
+    return status
 
 
 def _read(connection: Connection, evaluator: Evaluator, bills_per_state: bool) -> Status:
@@ -149,6 +153,8 @@ def _correction_state(
     if fit and found and in_use and fit.id == in_use.id:
         return "on", found.reason
     if needed := _labels_needed(labels, fit):
+        if found and found.labels_needed == needed and found.labels >= LEAST_LABELS:
+            return "needs_labels", found.reason
         return "needs_labels", f"It needs {needed} more label{'s' * (needed > 1)}."
     if fit and found and not fit.problem and not found.labels_needed:
         return "offered" if found.offered else "not_better", found.reason
@@ -171,7 +177,7 @@ def _student(
 ) -> StudentStatus:
     definition, tally = evaluator.definition, students.tally(connection, evaluator.pk)
     if not definition.student:
-        return StudentStatus({}, None, None, 0.0, *tally)
+        return StudentStatus({}, None, None, None, 0.0, *tally)
     fit = fits.student_of(connection, evaluator.pk)
     found = findings.of_student(fit.findings) if fit else StudentFindings()
     audits = heads.audits_of(connection, evaluator.pk, definition)
@@ -204,4 +210,5 @@ def _student(
         questions[key] = StudentQuestion(state, message, standing, *counts, stepped_back_at)
     share = 0.0 if unready else found.settled_share
     problem = last.problem if last else None
-    return StudentStatus(questions, fit.created_at if fit else None, problem, share, *tally)
+    made = (fit.id, fit.created_at) if fit else (None, None)
+    return StudentStatus(questions, *made, problem, share, *tally)

@@ -28,8 +28,9 @@ log = logging.getLogger(__name__)
 
 GATHER = 2 * clock.SECOND
 """Labels come in bursts, and one fit serves for all of a burst."""
-REST = 10
-"""Unasked fits take at most about a tenth of the time."""
+REST = 3
+"""After a fit, the next unasked one waits this many times as long as it took."""
+LONGEST_REST = 2 * clock.MINUTE
 
 
 class _Fitted(NamedTuple):
@@ -41,7 +42,7 @@ class _Fitted(NamedTuple):
 def jobs(workspace: Workspace) -> dict[str, Job]:
     teacher = Teacher(workspace)
     return {
-        fits.WISH_TIMER: lambda wishes: workspace.database.write(_grant, wishes),
+        fits.WISH_TIMER: lambda wishes: workspace.database.write(grant, wishes),
         fits.FIT_TIMER: teacher.bring_up_to_date,
     }
 
@@ -52,7 +53,7 @@ def request_fit(connection: Connection, evaluator: Evaluator) -> None:
     fits.request(connection, evaluator.pk, at_once=True)
 
 
-def _grant(connection: Connection, wishes: list[str]) -> dict[str, clock.Micros]:
+def grant(connection: Connection, wishes: list[str]) -> dict[str, clock.Micros]:
     """Turns wishes into fits that are due. Those for an evaluator in mid-fit come back."""
     now, current = clock.now(), evaluators.all_current(connection)
     wanted = {wish: [each for each in current if wish in fits.wishes_for(each)] for wish in wishes}
@@ -70,7 +71,8 @@ def _grant(connection: Connection, wishes: list[str]) -> dict[str, clock.Micros]
 
 def _rested_at(connection: Connection, evaluator: Evaluator, now: clock.Micros) -> clock.Micros:
     earlier = fits.of_evaluator(connection, evaluator.pk)
-    return max([now + GATHER, *(fit.created_at + REST * fit.duration for fit in earlier)])
+    ends = (fit.created_at + min(REST * fit.duration, LONGEST_REST) for fit in earlier)
+    return max([now + GATHER, *ends])
 
 
 class Teacher:
@@ -87,6 +89,9 @@ class Teacher:
     async def _teach(self, evaluator: Evaluator) -> None:
         labels = await self._database.read(labelled.examples, evaluator)
         latest = fits.latest(await self._database.read(fits.of_evaluator, evaluator.pk))
+        wanted = {*labels, fits.STUDENT} if evaluator.definition.student else labels.keys()
+        if unwanted := latest.keys() - wanted:
+            await self._database.write(fits.discard, evaluator.pk, unwanted)
         asking = await self._database.read(labelled_jobs.find, evaluator.id)
         for key, examples in labels.items():
             is_early = sum(each.is_unasked for each in examples) > len(examples) / 10

@@ -1,0 +1,114 @@
+"""Labels lead to a correction, which is a version like any other."""
+
+from itertools import islice
+
+import pytest
+
+from tests.servers import eventually
+from tests.teaching import (
+    TOPIC,
+    answers_on,
+    choosing,
+    fitted,
+    judged,
+    label,
+    learning,
+    messages,
+    refusal,
+    topic_of,
+)
+
+
+def state_of(rig, rule, key="topic"):
+    return learning(rig, rule)["corrections"][key]
+
+
+@pytest.mark.parametrize("rig", ["server"], indirect=True)
+def test_a_correction_from_offer_to_rewording_and_rollback(rig):
+    def answer(state, question):
+        """Right when asked plainly, and otherwise of no use."""
+        return choosing(topic_of(state) if "plainly" in question["instructions"] else "billing")
+
+    rig.jev.answer_for = answer
+    questions = {"topic": TOPIC, "easy": TOPIC | {"instructions": "Say plainly what about."}}
+    rule = rig.rule(questions=questions, usd_per_million_tokens=1)
+    texts, topics = zip(*islice(messages(), 64), strict=True)
+    runs = judged(rig, rule, texts)
+    for run, topic in zip(runs[:15], topics, strict=False):
+        label(rig, run, "topic", topic)
+    waiting = state_of(rig, rule)
+    assert (waiting["state"], waiting["message"]) == ("needs_labels", "It needs 5 more labels.")
+    assert "It needs 5 more labels." in refusal(rig, rule, "POST", "/corrections")[1]
+
+    # The labels alone set off the fit, and the fit alone changes no answer.
+    for run, topic in zip(runs[15:], topics[15:], strict=True):
+        label(rig, run, "topic", topic)
+    offer = eventually(
+        lambda: (fit := state_of(rig, rule)["latest"]) and fit["labels"] == 64 and fit, 120
+    )
+    assert (offer["offered"], offer["kind"]) == (True, "head")
+    assert offer["plain"]["hits"] == topics.count("billing")
+    assert offer["corrected"]["hits"] >= 60
+    (before,) = judged(rig, rule, ["Where is my parcel now"])
+    assert answers_on(rig, before)["topic"]["typesafe"]["choice"] == "billing"
+
+    on = learning(rig, rule, "POST", "/corrections", {"fit_ids": [offer["id"]]})
+    assert (on["version"], on["corrections"]["topic"]["state"]) == (2, "on")
+    (after,) = judged(rig, rule, ["Where is my parcel, then"])
+    said = answers_on(rig, after)
+    assert (said["topic"]["answered_by"], said["easy"]["answered_by"]) == ("correction", "judge")
+    assert said["topic"]["typesafe"]["choice"] == "delivery"
+    assert said["topic"]["original"]["typesafe"]["probabilities"]["billing"] == 0.9
+    trial = {"rule_id": rule["id"], "sample_size": 1}
+    (sample,) = rig.server.call("POST", "/runs/rules/preview", trial)["samples"]
+    assert sample["answers"]["topic"]["value"] == "delivery"
+
+    # The next fit learns from the judge's own answer, and waits to be turned on.
+    label(rig, after, "topic", "delivery")
+    newer = fitted(rig, rule)["corrections"]["topic"]
+    assert (newer["state"], newer["in_use"]["id"]) == ("offered", offer["id"])
+    assert (newer["latest"]["plain"]["rows"], newer["latest"]["plain"]["hits"]) == (
+        65,
+        offer["plain"]["hits"],
+    )
+
+    # An edit of another question keeps it. A rewording drops it, and asks the judge again.
+    rig.on(rule, "PATCH", body={"questions": {"topic": TOPIC}})
+    assert state_of(rig, rule)["in_use"]["id"] == offer["id"]
+    calls, spent = len(rig.jev.requests), rig.on(rule)["spend_usd"]
+    reworded = {"topic": TOPIC | {"instructions": "Which team, plainly?"}}
+    rig.on(rule, "PATCH", body={"questions": reworded})
+    stale = state_of(rig, rule)
+    assert (stale["in_use"], stale["labels"], "went off" in stale["warning"]) == (None, 65, True)
+    assert refusal(rig, rule, "POST", "/corrections", {"fit_ids": [offer["id"]]})[0] == 409
+    eventually(
+        lambda: len(rig.jev.requests) == calls + 65 and state_of(rig, rule)["state"] != "asking"
+    )
+    again = fitted(rig, rule)["corrections"]["topic"]["latest"]
+    assert again["plain"]["hits"] == again["plain"]["rows"] == 65
+    assert rig.on(rule)["spend_usd"] > spent
+    (plain,) = judged(rig, rule, ["Where is my courier"])
+    assert answers_on(rig, plain)["topic"]["answered_by"] == "judge"
+
+    back = learning(rig, rule, "POST", "/rollback", {"version": 2})
+    assert (back["version"], back["corrections"]["topic"]["in_use"]["id"]) == (5, offer["id"])
+    (restored,) = judged(rig, rule, ["Where is my parcel, then"])
+    assert answers_on(rig, restored)["topic"]["typesafe"] == said["topic"]["typesafe"]
+    off = learning(rig, rule, "DELETE", "/corrections", key="topic")
+    assert (off["version"], off["corrections"]["topic"]["in_use"]) == (6, None)
+
+
+@pytest.mark.parametrize("rig", ["server"], indirect=True)
+def test_a_correction_that_gains_nothing_is_not_offered(rig):
+    rig.jev.answer_for = lambda state, question: choosing(topic_of(state), 1.0)
+    rule = rig.rule(questions={"topic": TOPIC})
+    texts, topics = zip(*islice(messages(), 24), strict=True)
+    for run, topic in zip(judged(rig, rule, texts), topics, strict=True):
+        label(rig, run, "topic", topic)
+
+    found = fitted(rig, rule)["corrections"]["topic"]
+
+    assert found["state"] == "not_better"
+    code, message = refusal(rig, rule, "POST", "/corrections", {"fit_ids": [found["latest"]["id"]]})
+    assert (code, found["message"] in message) == (422, True)
+    assert fitted(rig, rule)["corrections"]["topic"]["latest"] == found["latest"]
