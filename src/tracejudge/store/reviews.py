@@ -16,6 +16,7 @@ from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.review import Item, Queue
 from tracejudge.store import bulk, review_items
+from tracejudge.store.bulk import AnyRow
 from tracejudge.store.review_items import IN_ORDER, IS_WAITING, Condition
 from tracejudge.store.schema import api_keys
 from tracejudge.store.schema.review import review_items as items
@@ -106,7 +107,8 @@ def _reserve(connection: Connection, queue: Queue, pk: int, holder: str) -> Item
     reserved = connection.execute(
         reserving.values(holder=holder, held_until=until).returning(items)
     )
-    if row := reserved.first():
+    row: AnyRow | None = reserved.first()
+    if row:
         return Item(*row)
     raise Conflict("Another reviewer has that item now.")
 

@@ -119,12 +119,12 @@ async def list_items(
     page, has_before, has_after = found[:page_size], bool(cursor), len(found) > page_size
     if is_backward:
         page, has_before, has_after = page[::-1], has_after, has_before
-    ends = [str(review_items.position(item)) for item in page] or [None]
+    ends = [str(review_items.position(item)) for item in page]
     return reply(
         {
             "items": await database.read(common.shown, queue, page),
-            "previous_cursor": ends[0] if has_before else None,
-            "next_cursor": ends[-1] if has_after else None,
+            "previous_cursor": ends[0] if page and has_before else None,
+            "next_cursor": ends[-1] if page and has_after else None,
         }
     )
 

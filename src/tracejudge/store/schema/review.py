@@ -40,7 +40,9 @@ review_items = numbered_table(
     # The browser session that has reserved it.
     sa.Column("holder", Text),
     sa.Column("held_until", Int),
-    sa.UniqueConstraint("subject", "project_pk", "is_thread", "queue_pk", "evaluator_pk"),
+    sa.UniqueConstraint(
+        "subject", "project_pk", "is_thread", "queue_pk", "evaluator_pk", name="review_items_once"
+    ),
     sa.Index("review_items_in_order", "queue_pk", "done_at", "added_at", "pk"),
     partial_index("review_items_held", "holder", where="holder IS NOT NULL"),
 )

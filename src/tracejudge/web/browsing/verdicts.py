@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.domain.feedback import Feedback, Kind
 from tracejudge.domain.projects import Project
+from tracejudge.domain.rules import Rule
 from tracejudge.domain.runs import Run
 from tracejudge.rules import explanations
 from tracejudge.rules.explanations import Explanation
@@ -30,7 +31,7 @@ class Judged(NamedTuple):
 
 
 class OfRule(NamedTuple):
-    why: Explanation
+    why: Explanation[Rule]
     judged: list[Judged]
     """After an edit or a new turn, these are still from before it, until it is judged again."""
 
@@ -64,7 +65,7 @@ def of_thread(connection: Connection, project: Project, thread_id: str) -> Verdi
 
 
 def _arrange(
-    connection: Connection, reasons: Sequence[Explanation], entries: Sequence[Feedback]
+    connection: Connection, reasons: Sequence[Explanation[Rule]], entries: Sequence[Feedback]
 ) -> Verdicts:
     left = {entry.id: entry for entry in entries}
     by_rule = defaultdict(list)

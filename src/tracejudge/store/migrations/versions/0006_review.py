@@ -57,7 +57,7 @@ def upgrade() -> None:
             "is_thread",
             "queue_pk",
             "evaluator_pk",
-            name="review_items_subject_project_pk_is_thread_queue_pk_evaluator_pk_key",
+            name="review_items_once",
         ),
         sqlite_autoincrement=True,
     )
