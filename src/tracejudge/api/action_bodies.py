@@ -13,6 +13,7 @@ from tracejudge.deliveries.editing import find_or_create
 from tracejudge.domain.automations import MAX_DESTINATIONS, Actions
 from tracejudge.domain.destinations import Address
 from tracejudge.domain.errors import Invalid
+from tracejudge.store import destinations
 
 TARGETS = {
     "add_to_annotation_queue_id": "queue_id",
@@ -30,7 +31,7 @@ SWITCHES = {
 
 
 class Webhook(BaseModel):
-    """A saved destination, or an address. A rule is read with both, and the id then counts."""
+    """A saved destination, or an address. A rule is read with both, and can be sent back so."""
 
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
@@ -48,6 +49,9 @@ class Webhook(BaseModel):
 
     def saved(self, connection: Connection, vault: Vault) -> str:
         if self.destination_id:
+            known = destinations.search(connection, [self.destination_id])
+            if known and self.url not in (None, known[0].target):
+                raise Invalid("To send to another `url`, leave out `destination_id`.")
             return self.destination_id
         address = Address(url=self.url, headers=self.headers or {})
         return find_or_create(connection, vault, address).id

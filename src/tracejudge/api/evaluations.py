@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from tracejudge.api import log_views
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -22,26 +23,15 @@ from tracejudge.api.routing import (
 from tracejudge.api.rule_bodies import EvaluatorFields, Placed, RuleFields
 from tracejudge.domain import clock
 from tracejudge.domain.answers import Answer, Verdict
-from tracejudge.domain.automations import read_outcomes
 from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.evaluations import Status, answer_fields
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.rules import AnyRule, Automation
+from tracejudge.domain.rules import Automation
 from tracejudge.rules import backfill, explanations, preview, retries
 from tracejudge.rules.editing import Place
-from tracejudge.rules.explanations import R
 from tracejudge.store import backfills, logs, rules
 
 router = new_router("evaluations")
-
-_OUTCOMES = {"done": "success", "skipped": "skipped", "partial": "error", "failed": "error"}
-_ACTION_NAMES = {
-    "queue": "add_to_annotation_queue",
-    "dataset": "add_to_dataset",
-    "webhook": "webhooks",
-    "evaluator": "evaluators",
-    "retention": "extend_only",
-}
 
 
 class TrialBody(Placed, RuleFields, EvaluatorFields):
@@ -117,7 +107,7 @@ async def list_logs(
     entries = await database.read(
         logs.entries, rule.pk, statuses=status, limit=limit, offset=offset, with_state=with_state
     )
-    return reply([_log_entry(rule, entry) for entry in entries])
+    return reply([log_views.log_entry(rule, entry) for entry in entries])
 
 
 @router.get("/v1/runs/rules/{rule_id}/activity", dependencies=READERS)
@@ -151,39 +141,43 @@ async def retry(database: TheDatabase, rule_id: Id, body: RetryBody | None = Non
 async def start_backfill(workspace: TheWorkspace, rule_id: Id, body: BackfillBody) -> Response:
     rule = await workspace.database.read(rules.get_any, rule_id)
     started = await backfill.start(workspace, rule, clock.from_datetime(body.backfill_from))
-    return reply(_backfill(started))
+    return reply(log_views.backfill(started))
 
 
 @router.get("/v1/runs/rules/{rule_id}/backfills", dependencies=READERS)
 async def list_backfills(database: TheDatabase, rule_id: Id) -> Response:
     rule = await database.read(rules.get_any, rule_id)
-    return reply([_backfill(item) for item in await database.read(backfills.of_rules, [rule.pk])])
+    return reply(
+        [log_views.backfill(item) for item in await database.read(backfills.of_rules, [rule.pk])]
+    )
 
 
 @router.delete("/v1/runs/rules/{rule_id}/backfills/{backfill_id}", dependencies=EDITORS)
 async def cancel_backfill(database: TheDatabase, rule_id: Id, backfill_id: Id) -> Response:
     if (await database.read(backfills.get, backfill_id)).rule_id != rule_id:
         raise NotFound("That backfill belongs to another rule.")
-    return reply(_backfill(await database.write(backfills.cancel, backfill_id)))
+    return reply(log_views.backfill(await database.write(backfills.cancel, backfill_id)))
 
 
 @router.get("/v1/runs/{run_id}/evaluations", dependencies=READERS)
 async def explain_run(database: TheDatabase, run_id: Id) -> Response:
     """Where the run stands with each rule on its project: why it was not scored, if it was not."""
-    return reply([_explanation(item) for item in await database.read(explanations.for_run, run_id)])
+    return reply(
+        [log_views.explanation(item) for item in await database.read(explanations.for_run, run_id)]
+    )
 
 
 @router.get("/v1/threads/{thread_id:path}/evaluations", dependencies=READERS)
 async def explain_thread(database: TheDatabase, thread_id: str, project_id: Id) -> Response:
     found = await database.read(explanations.for_thread, project_id, thread_id)
-    return reply([_explanation(item) for item in found])
+    return reply([log_views.explanation(item) for item in found])
 
 
 @router.get("/v1/runs/{run_id}/automations", dependencies=READERS)
 async def explain_actions_on_run(database: TheDatabase, run_id: Id) -> Response:
     """Where the run stands with each automation: why it was not acted on, if it was not."""
     found = await database.read(explanations.actions_on_run, run_id)
-    return reply([_explanation(item) for item in found])
+    return reply([log_views.explanation(item) for item in found])
 
 
 @router.get("/v1/threads/{thread_id:path}/automations", dependencies=READERS)
@@ -191,7 +185,7 @@ async def explain_actions_on_thread(
     database: TheDatabase, thread_id: str, project_id: Id
 ) -> Response:
     found = await database.read(explanations.actions_on_thread, project_id, thread_id)
-    return reply([_explanation(item) for item in found])
+    return reply([log_views.explanation(item) for item in found])
 
 
 def _sample(sample: preview.Sample, is_thread: bool) -> JsonObject:
@@ -212,68 +206,4 @@ def _sample(sample: preview.Sample, is_thread: bool) -> JsonObject:
         "seconds": sample.seconds,
         "input_tokens": verdict.input_tokens,
         "cost_usd": verdict.cost_usd,
-    }
-
-
-def _log_entry(rule: AnyRule, entry: logs.Entry) -> JsonObject:
-    evaluation = entry.evaluation
-    common = {
-        "rule_id": rule.id,
-        "run_id": None if evaluation.is_thread else evaluation.subject,
-        "thread_id": evaluation.subject if evaluation.is_thread else None,
-        "trace_id": evaluation.trace_id,
-        "run_name": entry.run_name,
-        "start_time": time_out(entry.run_start),
-        "end_time": time_out(entry.run_end),
-        "queued_at": time_out(evaluation.queued_at),
-        "application_time": time_out(evaluation.finished_at),
-        "status": evaluation.status,
-        "cause": evaluation.cause,
-        "reason": evaluation.reason,
-    }
-    if isinstance(rule, Automation):
-        return common | _actions_taken(evaluation.state)
-    outcome = _OUTCOMES.get(evaluation.status)
-    return common | {
-        "evaluators": outcome and {"outcome": outcome, "payload": {"reason": evaluation.reason}},
-        "evaluator_version": entry.version,
-        "attempts": evaluation.attempts,
-        "seconds": evaluation.duration and evaluation.duration / clock.SECOND,
-        "input_tokens": evaluation.input_tokens,
-        "cost_usd": evaluation.cost_usd,
-        "state": evaluation.state,
-    }
-
-
-def _actions_taken(state: str | None) -> JsonObject:
-    """LangSmith has one outcome for each kind of action. `steps` has one for each webhook too."""
-    taken: JsonObject = dict.fromkeys(_ACTION_NAMES.values()) | {"steps": []}
-    for done in read_outcomes(state):
-        name, outcome = _ACTION_NAMES[done.step.kind], "success" if done.succeeded else "error"
-        payload = {"target_id": done.step.target_id or None, "id": done.made_id}
-        taken[name] = {"outcome": outcome, "payload": payload | {"reason": done.message}}
-        taken["steps"].append({"action": name, **taken[name]})
-    return taken
-
-
-def _explanation(item: explanations.Explanation[R]) -> JsonObject:
-    return {
-        "rule_id": item.rule.id,
-        "rule_name": item.rule.name,
-        "standing": item.standing,
-        "message": item.message,
-        "evaluation": item.entry and _log_entry(item.rule, item.entry),
-    }
-
-
-def _backfill(item: backfills.Backfill) -> JsonObject:
-    return {
-        "id": item.id,
-        "backfill_from": time_out(item.since),
-        "status": item.status,
-        "done": item.done,
-        "total": item.total,
-        "progress": item.progress,
-        "created_at": time_out(item.created_at),
-        "finished_at": time_out(item.finished_at),
     }

@@ -1,9 +1,7 @@
-"""Rules and automations. One that judges is read with its evaluator and this week's spend."""
+"""Rules of both kinds: those that judge, and automations."""
 
 import uuid
 from collections.abc import Collection
-from dataclasses import fields
-from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,43 +12,11 @@ from tracejudge.domain import clock
 from tracejudge.domain.automations import Actions
 from tracejudge.domain.errors import Conflict, NotFound
 from tracejudge.domain.projects import check_name
-from tracejudge.domain.rules import AnyRule, Automation, BaseRule, Hold, Policy, Rule, week_start
-from tracejudge.store import bulk, deliveries, evaluators, queue, schema, timers
-from tracejudge.store.bulk import AnyRow, AnySelect
-from tracejudge.store.schema import evaluations, projects, rules, weekly_spend
+from tracejudge.domain.rules import AnyRule, Automation, BaseRule, Hold, Policy, Rule
+from tracejudge.store import bulk, deliveries, queue, rule_rows, schema, timers
+from tracejudge.store.schema import evaluations, rules, weekly_spend
 
 CLEARING_TIMER = "deleted rules"
-
-
-class _AutomationDefinition(BaseModel):
-    policy: Policy
-    actions: Actions
-
-
-_parse = lru_cache(maxsize=4096)(Policy.model_validate_json)
-_parse_automation = lru_cache(maxsize=4096)(_AutomationDefinition.model_validate_json)
-
-_COMMON = (rules, projects.c.id.label("project_id"), projects.c.name.label("project_name"))
-_AUTOMATIONS = (
-    sa.select(*_COMMON)
-    .outerjoin(projects, projects.c.pk == rules.c.project_pk)
-    .where(rules.c.evaluator_pk.is_(None))
-    .order_by(rules.c.pk)
-)
-_SELECT = (
-    sa.select(*_COMMON, weekly_spend.c.cost_usd, *(c.label(None) for c in evaluators.COLUMNS))
-    .select_from(evaluators.ALL_VERSIONS)
-    .join(rules, rules.c.evaluator_pk == schema.evaluators.c.pk)
-    .outerjoin(projects, projects.c.pk == rules.c.project_pk)
-    .outerjoin(
-        weekly_spend,
-        (weekly_spend.c.rule_pk == rules.c.pk)
-        & (weekly_spend.c.week_start == sa.bindparam("week_start")),
-    )
-    .where(evaluators.IS_CURRENT)
-    .order_by(rules.c.pk)
-)
-_ENABLED = _SELECT.where(rules.c.enabled)
 
 
 def create(
@@ -79,7 +45,7 @@ def create_automation(
     dataset_id: str | None,
     enabled: bool,
 ) -> Automation:
-    definition = _AutomationDefinition(policy=policy, actions=actions)
+    definition = rule_rows.AutomationDefinition(policy=policy, actions=actions)
     values = {"project_pk": project_pk, "dataset_id": dataset_id, "enabled": enabled}
     return get_automation(connection, _insert(connection, name, definition, **values))
 
@@ -107,7 +73,7 @@ def update_automation(
     actions: Actions,
     enabled: bool,
 ) -> Automation:
-    definition = _AutomationDefinition(policy=policy, actions=actions)
+    definition = rule_rows.AutomationDefinition(policy=policy, actions=actions)
     _update(connection, automation, name, policy, definition, enabled)
     return get_automation(connection, automation.id)
 
@@ -195,35 +161,31 @@ def get_any(connection: Connection, id: str) -> AnyRule:
 
 def companion_of(connection: Connection, automation: Automation) -> Rule | None:
     """The rule through which it runs its evaluator."""
-    found = _read(connection, _SELECT.where(rules.c.automation_id == automation.id))
+    found = rule_rows.read(
+        connection, rule_rows.JUDGING.where(rules.c.automation_id == automation.id)
+    )
     return found[0] if found else None
 
 
 def enabled(connection: Connection, pks: Collection[int] | None = None) -> list[Rule]:
-    return _read(connection, _ENABLED if pks is None else _ENABLED.where(rules.c.pk.in_(pks)))
+    return rule_rows.read(
+        connection,
+        rule_rows.ENABLED if pks is None else rule_rows.ENABLED.where(rules.c.pk.in_(pks)),
+    )
 
 
 def enabled_automations(connection: Connection, pks: Collection[int]) -> list[Automation]:
-    return _read_automations(connection, _AUTOMATIONS.where(rules.c.enabled, rules.c.pk.in_(pks)))
-
-
-_place = projects.alias("place")
-_project_pks = sa.bindparam("project_pks", expanding=True, type_=schema.Int)
-_is_selecting = sa.and_(
-    rules.c.enabled,
-    rules.c.automation_id.is_(None),
-    rules.c.project_pk.in_(_project_pks)
-    | rules.c.dataset_id.in_(sa.select(_place.c.dataset_id).where(_place.c.pk.in_(_project_pks))),
-)
-_SELECTING = _SELECT.where(_is_selecting), _AUTOMATIONS.where(_is_selecting)
+    return rule_rows.read_automations(
+        connection, rule_rows.AUTOMATIONS.where(rules.c.enabled, rules.c.pk.in_(pks))
+    )
 
 
 def selecting_in(connection: Connection, project_pks: Collection[int]) -> list[AnyRule]:
-    judging, acting = _SELECTING
+    judging, acting = rule_rows.SELECTING
     pks = list(project_pks)
     return [
-        *_read(connection, judging, project_pks=pks),
-        *_read_automations(connection, acting, project_pks=pks),
+        *rule_rows.read(connection, judging, project_pks=pks),
+        *rule_rows.read_automations(connection, acting, project_pks=pks),
     ]
 
 
@@ -237,10 +199,10 @@ def search(
     name_contains: str | None = None,
 ) -> list[Rule]:
     """Those that judge."""
-    query = _narrowed(_SELECT, ids, project_id, dataset_id, name_contains)
+    query = rule_rows.narrowed(rule_rows.JUDGING, ids, project_id, dataset_id, name_contains)
     if evaluator_id:
         query = query.where(schema.evaluators.c.id == evaluator_id)
-    return _read(connection, query)
+    return rule_rows.read(connection, query)
 
 
 def automations(
@@ -251,12 +213,12 @@ def automations(
     dataset_id: str | None = None,
     name_contains: str | None = None,
 ) -> list[Automation]:
-    query = _narrowed(_AUTOMATIONS, ids, project_id, dataset_id, name_contains)
-    return _read_automations(connection, query)
+    query = rule_rows.narrowed(rule_rows.AUTOMATIONS, ids, project_id, dataset_id, name_contains)
+    return rule_rows.read_automations(connection, query)
 
 
 def of_both_kinds(
-    connection: Connection, *, evaluator_id: str | None = None, **wanted: Any
+    connection: Connection, /, *, evaluator_id: str | None = None, **wanted: Any
 ) -> list[AnyRule]:
     """Oldest first. An automation stands for its companion."""
     judging = search(connection, evaluator_id=evaluator_id, **wanted)
@@ -264,48 +226,3 @@ def of_both_kinds(
     found: list[AnyRule] = [rule for rule in judging if not rule.automation_id]
     found += [a for a in acting if not evaluator_id or a.actions.evaluator_id == evaluator_id]
     return sorted(found, key=lambda rule: rule.pk)
-
-
-def _narrowed(
-    query: AnySelect,
-    ids: Collection[str],
-    project_id: str | None,
-    dataset_id: str | None,
-    name_contains: str | None,
-) -> AnySelect:
-    if ids:
-        query = query.where(rules.c.id.in_(ids))
-    if project_id:
-        query = query.where(projects.c.id == project_id)
-    if dataset_id:
-        query = query.where(rules.c.dataset_id == dataset_id)
-    if name_contains:
-        query = query.where(rules.c.name.icontains(name_contains, autoescape=True))
-    return query
-
-
-def _read(connection: Connection, query: AnySelect, **values: Any) -> list[Rule]:
-    rows = connection.execute(query, {"week_start": week_start(clock.now()), **values}).all()
-    return [
-        Rule(
-            **_common(row),
-            policy=_parse(row.definition),
-            evaluator=evaluators.from_columns(row[-len(evaluators.COLUMNS) :]),
-            hold=Hold(row.hold_cause, row.hold_reason) if row.hold_cause else None,
-            spent_this_week=row.cost_usd or 0.0,
-            automation_id=row.automation_id,
-        )
-        for row in rows
-    ]
-
-
-def _read_automations(connection: Connection, query: AnySelect, **values: Any) -> list[Automation]:
-    rows = connection.execute(query, values).all()
-    return [Automation(**_common(row), **dict(_parse_automation(row.definition))) for row in rows]
-
-
-_STORED_AS_NAMED = [field.name for field in fields(BaseRule) if field.name != "policy"]
-
-
-def _common(row: AnyRow) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in _STORED_AS_NAMED}

@@ -23,6 +23,7 @@ from tracejudge.rules.automations import payloads, targets
 from tracejudge.rules.readiness import Wait
 from tracejudge.store import (
     automation_log,
+    bulk,
     deliveries,
     feedback,
     leases,
@@ -37,6 +38,8 @@ from tracejudge.store.selection import Candidate
 
 Columns: TypeAlias = dict[str, Any]
 
+_THREADS_AT_ONCE = 10
+"""The ids of all their turns go into one query."""
 _READS_ONLY_THE_RUN = StateTemplate(prompt=[("human", "{{name}}")])
 
 
@@ -76,7 +79,7 @@ def prepare(
 ) -> Plan:
     plan, actions = Plan(automation, claimed), automation.actions
     acted_on: dict[str, int] = {}
-    if automation.policy.threads:
+    if acts_on_threads := automation.policy.threads:
         thread_ids = {entry.subject for entry in claimed}
         acted_on = automation_log.latest_revisions(connection, automation.pk, thread_ids)
     sound = []
@@ -100,12 +103,13 @@ def prepare(
         made = _examples(connection, automation, actions.dataset_id, plan.jobs)
         for job, example in zip(plan.jobs, made, strict=True):
             job.example = example
-    if plan.jobs and actions.destination_ids:
-        bodies = payloads.build(
-            connection, links, automation, [(j.entry, j.runs) for j in plan.jobs]
-        )
-        for job, payload in zip(plan.jobs, bodies, strict=True):
-            job.payload = payload
+    if actions.destination_ids:
+        for jobs in bulk.chunks(plan.jobs, _THREADS_AT_ONCE if acts_on_threads else bulk.CHUNK):
+            bodies = payloads.build(
+                connection, links, automation, [(j.entry, j.runs) for j in jobs]
+            )
+            for job, payload in zip(jobs, bodies, strict=True):
+                job.payload = payload
     return plan
 
 
