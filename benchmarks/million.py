@@ -99,14 +99,21 @@ def _begin(connection: sa.Connection) -> int:
 
 
 def _add(connection: sa.Connection, numbers: range, total: int) -> None:
+    began = projects.get(connection, PROJECT_ID).created_at - SPAN
+    starts = [began + SPAN * number // total for number in numbers]
+    add_runs(connection, numbers, starts, version=1 if numbers.start < total // 2 else 2)
+
+
+def add_runs(
+    connection: sa.Connection, numbers: range, starts: list[clock.Micros], version: int
+) -> None:
+    """With their answers. The numbers must follow on from those of the runs that are there."""
     project, draw = projects.get(connection, PROJECT_ID), random.Random(numbers.start)
-    starts = [project.created_at - SPAN + SPAN * number // total for number in numbers]
     writes = list(_runs(draw, starts))
     ingest.store_batch(connection, Batch(runs=writes))
     connection.execute(schema.changes.delete())  # they are judged already
 
     last_turns = {write.metadata["thread_id"]: write for write in writes}
-    version = 1 if numbers.start < total // 2 else 2
     pools = [
         (rule.policy.threads, _answers(connection, draw, rule, version, key))
         for rule in rules.search(connection, project_id=PROJECT_ID)

@@ -175,7 +175,7 @@ def _runs_url(
     if condition.is_of_evaluator:
         place = ("rules", condition.rule_id) if condition.rule_id else None
         return links.page(*place or ("projects", project_id, "evaluators"))
-    terms = [tree] if (tree := filters.parse(condition.filter or "")) else []
+    terms = list(filters.clauses(condition.tree))
     if condition.attribute == "error_count":
         terms.append(filters.Compare("eq", "status", "error"))
     if condition.attribute == "feedback_score":

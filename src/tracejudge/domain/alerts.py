@@ -151,9 +151,13 @@ class Condition(BaseModel):
         return "change" if self.threshold_multiplier else "threshold"
 
     @property
+    def tree(self) -> filters.Filter | None:
+        return filters.parse(self.filter or "")
+
+    @property
     def key(self) -> str | None:
         """LangSmith's clients name the feedback key in the filter."""
-        tree = filters.parse(self.filter or "")
+        tree = self.tree
         named = {
             str(test.value)
             for test in (filters.comparisons(tree) if tree else ())

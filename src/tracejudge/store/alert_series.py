@@ -15,6 +15,7 @@ from tracejudge.domain import clock, filters
 from tracejudge.domain.alerts import PERCENTILES, Condition
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Kind
+from tracejudge.domain.filters.tree import Filter, all_of
 from tracejudge.store import filter_sql
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.filter_sql.entries import stands_for_its_version
@@ -74,15 +75,11 @@ def _one_if(test: Test) -> sa.ColumnElement[int]:
     return sa.case((test, 1), else_=0)
 
 
-def _fits(text: str | None) -> Test:
-    return filter_sql.matches(filters.parse(text or ""))
-
-
-def _is_watched(condition: Condition, is_live: bool, text: str | None) -> Test:
+def _is_watched(condition: Condition, is_live: bool, tree: Filter | None) -> Test:
     tests = [_is_traffic] if is_live else []
     if condition.roots_only:
         tests.append(runs.c.is_root)
-    return sa.and_(*tests, _fits(text))
+    return sa.and_(*tests, filter_sql.matches(tree))
 
 
 def _run(
@@ -99,22 +96,34 @@ def of_runs(connection: Connection, span: Span, condition: Condition) -> list[Sl
 
 @lru_cache(maxsize=2048)
 def _run_queries(condition: Condition, is_live: bool) -> list[AnySelect]:
-    has_failed, among = runs.c.status == "error", condition.filter
+    tree, base = condition.tree, filters.parse(condition.denominator_filter or "")
     amount: sa.ColumnElement[Any] = sa.literal(1)
     if condition.attribute == "latency":
         amount = sa.case((_latency < 0, 0), else_=_latency) / sa.literal(float(clock.SECOND))
-    elif condition.is_share_of_runs and condition.attribute == "run_count":
-        amount, among = _one_if(_fits(condition.filter)), condition.denominator_filter
-    elif condition.denominator_filter:
-        amount, among = _one_if(has_failed & _fits(condition.filter)), condition.denominator_filter
+        base = tree
     elif condition.attribute == "error_count":
-        amount = _one_if(has_failed)
+        amount = _one_if((runs.c.status == "error") & filter_sql.matches(tree))
+        base = base or _whether_failed_or_not(tree)
+    elif condition.aggregation == "pct":
+        amount = _one_if(filter_sql.matches(tree))
+    else:
+        base = tree
     query = _by_slot(runs.c.end_time, amount)
     if condition.aggregation in PERCENTILES:
         query = sa.select(_slot(runs.c.end_time), sa.literal(1), sa.cast(amount, sa.Double))
-    query = query.where(_has_finished, _is_watched(condition, is_live, among))
+    query = query.where(_has_finished, _is_watched(condition, is_live, base))
     short = (runs.c.project_pk == _project) & _short_run(runs.c.start_time)
     return [query.where(short), query.where(_long_run)]
+
+
+def _whether_failed_or_not(tree: Filter | None) -> Filter | None:
+    """A filter on the error says which errors count. It must not hide the runs that went well."""
+    kept = [
+        clause
+        for clause in filters.clauses(tree)
+        if not any(test.field in ("error", "status") for test in filters.comparisons(clause))
+    ]
+    return all_of(kept) if kept else None
 
 
 def of_feedback(connection: Connection, span: Span, condition: Condition, kind: Kind) -> list[Slot]:
@@ -147,7 +156,7 @@ def _feedback_queries(condition: Condition, kind: Kind, is_live: bool) -> list[A
         .where(in_project, feedback.c.evaluation_pk.is_(None), _within(feedback.c.created_at))
         .where(counts, ~feedback.c.superseded, runs.c.finished_at.is_(None) | is_recent)
         .where(feedback.c.run_id.is_not(None) | feedback.c.thread_id.is_not(None))
-        .where(_is_watched(condition, False, condition.filter))
+        .where(_is_watched(condition, False, condition.tree))
     )
     if kind != "judge":
         return [sent]
@@ -163,7 +172,7 @@ def _feedback_queries(condition: Condition, kind: Kind, is_live: bool) -> list[A
         _by_slot(runs.c.end_time, amount)
         .join_from(feedback, runs, its_run)
         .where(counts, feedback.c.evaluation_pk.is_not(None), stands)
-        .where(_is_watched(condition, is_live, condition.filter))
+        .where(_is_watched(condition, is_live, condition.tree))
     )
     short = in_project & _short_run(feedback.c.subject_start)
     return [sent, answers.where(short), answers.where(_long_run)]
@@ -224,7 +233,7 @@ def _rule_queries(condition: Condition, is_live: bool) -> list[AnySelect]:
     waiting = sa.select(
         sa.null(), failing, failing, sa.literal(0), sa.func.min(queued_at), sa.null()
     )
-    watched = _is_watched(condition, is_live, condition.filter)
+    watched = _is_watched(condition, is_live, condition.tree)
     return [
         query.join_from(evaluations, runs, _judged_run).where(_of_rule, which, watched)
         for query, which in ((finished, _within(finished_at)), (waiting, _is_queued & is_ready))
