@@ -12,9 +12,10 @@ from tracejudge.rules.automations.actor import Actor
 from tracejudge.rules.dispatcher import Dispatcher
 from tracejudge.rules.learning import teacher
 from tracejudge.rules.recounting import Recounter
+from tracejudge.rules.reports import asking
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import alerts, backfills, feedback, retention, rules, trees
+from tracejudge.store import alerts, backfills, feedback, labelled_jobs, retention, rules, trees
 from tracejudge.work.timers import Job, Timers
 
 
@@ -26,6 +27,7 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
         feedback.PLACING_TIMER: lambda ids: database.write(feedback.place, ids),
         rules.CLEARING_TIMER: lambda pks: database.write(rules.clear_logs, pks),
         backfills.TIMER: partial(backfill.advance, workspace),
+        labelled_jobs.TIMER: partial(asking.advance, workspace),
         retention.TIMER: partial(expiry.sweep, database),
         alerts.TIMER: partial(checking.check, database, workspace.links),
         **teacher.jobs(workspace),

@@ -212,3 +212,39 @@ def answers_where(
         if asked and (own := original_of(loads(source)["metadata"])):
             answer = Answer.from_wire(asked.questions[key], own["typesafe"], own["model"])
         yield Subject(project_pk, thread_id or run_id, revision), key, state, answer
+
+
+def recently_judged(
+    connection: Connection, rule: Rule, keys: Collection[str], most: int
+) -> Iterator[tuple[Subject, str, str | None, Answer | None]]:
+    """As `answers_where`, for the rule's latest runs or threads."""
+    latest = (
+        sa.select(*evaluations.c["project_pk", "subject"])
+        .where(evaluations.c.rule_pk == rule.pk, evaluations.c.status == "done")
+        .order_by(evaluations.c.pk.desc())
+        .limit(most)
+    )
+    alike = versions_alike(connection, rule.evaluator, rule.evaluator.definition, keys)
+    for chunk in bulk.chunks(dict.fromkeys(map(tuple, connection.execute(latest)))):
+        project_pks, ids = map(set, zip(*chunk, strict=True))
+        which = feedback.c.run_id.in_(ids) & (feedback.c.revision == 0)
+        if rule.policy.threads:
+            which = feedback.c.project_pk.in_(project_pks) & feedback.c.thread_id.in_(ids)
+        yield from answers_where(connection, rule.evaluator, alike, which & ~feedback.c.superseded)
+
+
+def placed(
+    connection: Connection, project_pks: Collection[int], ids: Collection[str], *, of_threads: bool
+) -> dict[str, Subject]:
+    """Those of the runs or threads that these projects hold, as they now stand."""
+    query = sa.select(runs.c.project_pk, runs.c.id, sa.literal(0)).where(runs.c.id.in_(ids))
+    if of_threads:
+        thread = runs.c["project_pk", "thread_id"]
+        query = (
+            sa.select(*thread, sa.func.max(runs.c.finished_at))
+            .where(runs.c.project_pk.in_(project_pks), runs.c.thread_id.in_(ids))
+            .where(runs.c.is_root, runs.c.finished_at.is_not(None))
+            .group_by(*thread)
+        )
+    found = (Subject(*row) for row in connection.execute(query))
+    return {about.id: about for about in found if about.project_pk in project_pks}

@@ -18,6 +18,8 @@ SIGN_IN_PATH = "/ui/sign-in"
 STATIC_PATH = "/ui/static"
 MAX_BODY_MIB = 2
 MAX_FIELDS = 10_000
+FILE_TYPE = "application/octet-stream"
+"""A file is left for its route to read, with `read_body` and a limit of its own."""
 
 _HEADERS = {
     "Content-Security-Policy": POLICY,
@@ -45,8 +47,11 @@ class Gate:
                 scope["auth"] = await self._sign_ins.identify(session)
             if not request.auth and scope["path"] != SIGN_IN_PATH:
                 respond = _to_sign_in(request)
+            elif request.headers.get("content-type") == FILE_TYPE:
+                request.state.form = FormData()
+                _check_csrf(request)
             elif request.method not in ("GET", "HEAD"):
-                body = await _read_body(request)
+                body = await read_body(request, "form", MAX_BODY_MIB)
                 request.state.form = _form_in(request, body)
                 _check_csrf(request)
                 receive = _replaying(body, receive)
@@ -62,12 +67,12 @@ def _to_sign_in(request: Request) -> Response:
     return RedirectResponse(f"{SIGN_IN_PATH}?{urlencode({'next': wanted})}", 303)
 
 
-async def _read_body(request: Request) -> bytes:
+async def read_body(request: Request, noun: str, most_mib: int) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_MIB * 2**20:
-            raise TooLarge(f"The form is over the limit of {MAX_BODY_MIB} MiB.")
+        if len(body) > most_mib * 2**20:
+            raise TooLarge(f"The {noun} is over the limit of {most_mib} MiB.")
     return bytes(body)
 
 

@@ -1,3 +1,9 @@
-from tracejudge.web.routing import new_router
+"""An evaluator's Report card and Learning tabs, and the comparison of an edit with it."""
 
-router = new_router()
+from fastapi import APIRouter
+
+from tracejudge.web.learning import comparison, panels, report
+
+router = APIRouter()
+for part in (report, panels, comparison):
+    router.include_router(part.router)

@@ -9,16 +9,17 @@ export class Refusal extends Error {
 }
 
 /**
- * GET `url`, or POST `form` (an element, FormData or object) to it.
+ * GET `url`, or POST `form` (an element, FormData or object) or `file` to it.
  * Resolves to the Response, or throws a Refusal. A redirect is followed by the whole page.
  */
-export async function request(url, { form, signal } = {}) {
+export async function request(url, { form, file, signal } = {}) {
   const headers = {
     "X-Requested-With": "fetch",
     "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content,
   };
-  const body = form && new URLSearchParams(form instanceof HTMLFormElement ? new FormData(form) : form);
-  const method = form ? "POST" : "GET";
+  if (file) headers["Content-Type"] = "application/octet-stream";
+  const body = file ?? (form && new URLSearchParams(form instanceof HTMLFormElement ? new FormData(form) : form));
+  const method = body ? "POST" : "GET";
   const response = await fetch(url, { method, headers, body, signal }).catch((error) => {
     throw signal?.aborted ? error : new Refusal({ message: "The server cannot be reached." });
   });

@@ -1,0 +1,75 @@
+// The report card, the Learning tab, and the edit form's comparison.
+
+import { each, on, toast } from "./dom.js";
+import { clearErrors, showErrors } from "./forms.js";
+import { Refusal, load, request } from "./http.js";
+
+// While work is under way its region holds a [data-refresh], and is refilled from there.
+
+const SHORTEST_PAUSE = 1000;
+let pause = SHORTEST_PAUSE;
+
+on("input", "[data-region] form", (form) => (form.dataset.edited = ""));
+
+each("[data-refresh]", async (marker) => {
+  const region = marker.closest("[data-region]");
+  while (marker.isConnected) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const isInUse = region.querySelector("[data-edited], :is(input, select):focus, :focus-visible, [open], [aria-busy]");
+    if (document.hidden || isInUse || region.ariaBusy || !marker.isConnected) continue;
+    const began = performance.now();
+    try {
+      await load(region, marker.dataset.refresh, { quietly: true });
+    } catch (refusal) {
+      if (refusal.status >= 400 && refusal.status < 500) return toast(refusal.message, "bad");
+    }
+    // A card of many labels takes the server a while, which it also needs for the work itself.
+    pause = Math.max(SHORTEST_PAUSE, 5 * (performance.now() - began));
+  }
+});
+
+async function send(form, button, action) {
+  if (button.ariaBusy) return;
+  button.ariaBusy = "true";
+  try {
+    await action();
+    clearErrors(form);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    showErrors(form, error);
+  } finally {
+    button.ariaBusy = null;
+  }
+}
+
+on("submit", "[data-upload]", (form, event) => {
+  event.preventDefault();
+  const [file] = form.elements.file.files;
+  const receipt = document.getElementById("receipt");
+  const query = new URLSearchParams({ key: form.elements.key?.value ?? "" });
+  send(form, event.submitter, async () => {
+    receipt.replaceChildren();
+    if (file.size > form.dataset.mostMib * 2 ** 20) {
+      throw new Refusal({ message: `The file is over the limit of ${form.dataset.mostMib} MiB.` });
+    }
+    receipt.innerHTML = await (await request(`${form.dataset.upload}?${query}`, { file })).text();
+    // A browser refuses to send a file that has been mended since it was chosen.
+    form.elements.file.value = "";
+    await load(document.getElementById("card"), location.href);
+  });
+});
+
+const comparison = document.getElementById("comparison");
+
+on("click", "[data-compare]", (button) => {
+  const form = button.closest("form");
+  send(form, button, async () => {
+    await load(comparison, button.dataset.compare, { form });
+    comparison.classList.remove("outdated");
+  });
+});
+
+comparison?.closest("form").addEventListener("input", ({ target }) => {
+  const isWording = /^(judge|state|questions)/.test(target.getAttribute("name") ?? target.dataset.rows ?? "");
+  if (isWording && comparison.hasChildNodes()) comparison.classList.add("outdated");
+});
