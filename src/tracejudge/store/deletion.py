@@ -18,6 +18,7 @@ from tracejudge.store import (
     bulk,
     changes,
     deliveries,
+    labelled_states,
     review_items,
     schema,
     threads,
@@ -160,6 +161,7 @@ def _remove_runs(connection: Connection, project_pk: int | None, found: Sequence
     delete_where_in(connection, schema.extended_traces.c.trace_id, early_marks)
     deliveries.remove_of_traces(connection, project_pk, {run.trace_id for run in found})
     review_items.forget(connection, found)
+    labelled_states.forget(connection, found)
 
 
 def _remove_leftovers(connection: Connection, trace_ids: Collection[str]) -> None:
