@@ -201,7 +201,9 @@ async def delete_evaluator(workspace: TheWorkspace, evaluator_id: Id) -> Respons
 
 
 def _version(evaluator: Evaluator) -> JsonObject:
+    learning = evaluator.definition.model_dump(include={"student", "escalation", "corrections"})
     return structured(evaluator) | {
+        **learning,
         "id": evaluator.id,
         "name": evaluator.name,
         "version": evaluator.version,
