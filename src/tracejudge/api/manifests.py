@@ -1,4 +1,4 @@
-"""Evaluators and rules as a YAML file, and the templates that one can start from."""
+"""The workspace's set-up as a YAML file, and the templates that one can start from."""
 
 import asyncio
 from typing import Annotated, Literal
@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import Header, Request, Response
 
+from tracejudge.access.keys import Role
 from tracejudge.api.bodies import read_body
 from tracejudge.api.routing import EDITORS, READERS, TheWorkspace, new_router, reply
 from tracejudge.manifests import applying, exporting, loading, reading, templates, writing
@@ -20,13 +21,20 @@ async def apply_manifest(
     workspace: TheWorkspace,
     dry_run: bool = False,
     prune: bool = False,
-    x_variables: Annotated[str, Header(description="Form-encoded, for `${NAME}` in headers.")] = "",
+    x_variables: Annotated[str, Header(description="Form-encoded, for `${NAME}` in secrets.")] = "",
 ) -> Response:
     """The body is the file. A 422 lists its `problems`, each with a line and a column."""
     content = await read_body(request, reading.MAX_BYTES)
     variables = dict(parse_qsl(x_variables, keep_blank_values=True))
     try:
-        report = await applying.apply(workspace, content, variables, dry_run=dry_run, prune=prune)
+        report = await applying.apply(
+            workspace,
+            content,
+            variables,
+            dry_run=dry_run,
+            prune=prune,
+            is_admin=request.auth.role == Role.ADMIN,
+        )
     except BadManifest as error:
         return reply({"detail": str(error), "problems": error.problems}, 422)
     return reply(report)
@@ -34,9 +42,10 @@ async def apply_manifest(
 
 @router.get("/v1/manifest", dependencies=READERS)
 async def export_manifest(
-    workspace: TheWorkspace, format: Literal["yaml", "json"] = "yaml"
+    request: Request, workspace: TheWorkspace, format: Literal["yaml", "json"] = "yaml"
 ) -> Response:
-    sections = await workspace.database.read(exporting.export, workspace)
+    is_editor = request.auth.role != Role.REVIEWER
+    sections = await workspace.database.read(exporting.export, workspace, is_editor=is_editor)
     if format == "json":
         return reply(sections)
     text = await asyncio.to_thread(writing.to_file, sections)

@@ -27,9 +27,7 @@ class Status(IntEnum):
 
 
 def apply(
-    file: Annotated[
-        typer.FileBinaryRead, typer.Argument(help="Evaluators and rules in YAML; - is stdin.")
-    ],
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A manifest in YAML; - is stdin.")],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the difference, and change nothing.")
     ] = False,
@@ -37,17 +35,17 @@ def apply(
         bool, typer.Option("--check", help="A dry run that exits with 3 if there is a difference.")
     ] = False,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Delete the evaluators and rules that are not in it.")
+        bool, typer.Option("--prune", help="Delete what its sections leave out.")
     ] = False,
     env: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME", help="Send this environment variable, for ${NAME} in headers."
+            metavar="NAME", help="Send this environment variable, for ${NAME} in secrets."
         ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make the server's evaluators and rules match a file: all of it, or none."""
+    """Make the server's evaluators, rules, alerts and so on match a file: all of it, or none."""
     from tracejudge.cli.client import Client
 
     if unset := [name for name in env or () if not os.environ.get(name)]:
@@ -73,7 +71,7 @@ def export(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the server's evaluators and rules as a file for `apply`."""
+    """Print the server's evaluators, rules, alerts and so on as a file for `apply`."""
     from tracejudge.cli.client import Client
 
     with _failing_clearly(as_json=False):

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -10,13 +11,18 @@ from tracejudge.domain.errors import Conflict
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.manifests import inventory
 from tracejudge.manifests.changes import Change, changes_in
+from tracejudge.manifests.kinds.base import Scene
 from tracejudge.manifests.loading import load
-from tracejudge.manifests.planning import EvaluatorStep, Plan
-from tracejudge.manifests.problems import BadManifest
-from tracejudge.rules import backfill, editing
+from tracejudge.manifests.names import Names
+from tracejudge.manifests.planning import Plan
+from tracejudge.manifests.problems import BadManifest, Path
+from tracejudge.manifests.sections import Section
+from tracejudge.manifests.steps import EvaluatorStep
+from tracejudge.rules import editing
 from tracejudge.rules.editing import Draft
+from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, evaluators, rules, selection
+from tracejudge.store import backfills, bulk, evaluators, rules
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,11 @@ class Report:
     dry_run: bool
     changes: list[Change]
     left_alone: dict[str, int]
-    """How many evaluators and rules the server has that the file does not mention."""
+    """How many things of each section the server has that the file does not mention."""
+
+
+class _Rehearsed(Exception):
+    """Rolls a dry run back."""
 
 
 async def apply(
@@ -34,12 +44,15 @@ async def apply(
     *,
     dry_run: bool = False,
     prune: bool = False,
+    is_admin: bool = False,
 ) -> Report:
-    """`variables` fills `${NAME}` in header values. Raises BadManifest."""
+    """`variables` fills `${NAME}` in headers and other secrets. Raises BadManifest."""
     source = await asyncio.to_thread(load, content)
 
     def make_plan(connection: Connection) -> Plan:
-        return Plan(source, inventory.take(connection, workspace), variables, prune=prune)
+        stored = inventory.take(connection, workspace)
+        scene = Scene(workspace, stored, Names(stored), variables, is_admin)
+        return Plan(source, scene, prune=prune)
 
     plan = await workspace.database.read(make_plan)
     drafts, notices = await _drafts(workspace, plan)
@@ -54,12 +67,18 @@ async def apply(
         if current.problems:
             raise BadManifest(current.problems)
         _carry_out(connection, current, drafts, estimates)
+        if dry_run:
+            raise _Rehearsed
         return current
 
-    if not dry_run and not plan.is_empty:
-        plan = await workspace.database.write(save)
+    # An alert or automation can be checked only with the rest of the file in place.
+    needs_rehearsal = any(section.steps or section.deleted for section in plan.sections)
+    if not plan.is_empty and (needs_rehearsal or not dry_run):
+        with suppress(_Rehearsed):
+            plan = await workspace.database.write(save)
     changes = await asyncio.to_thread(lambda: list(changes_in(plan, notices, estimates)))
     others = {"evaluators": len(plan.other_evaluators), "rules": len(plan.other_rules)}
+    others |= {each.kind.section: len(each.others) for each in plan.sections if each.others}
     return Report(dry_run, changes, others)
 
 
@@ -70,52 +89,77 @@ async def _drafts(
     drafts, notices = {}, {}
     for label, step in plan.evaluators.items():
         if step.needs_saving:
-            with plan.checking("evaluators", label, "judge"):
-                notices[label] = (await workspace.judges.get(step.definition.judge)).info.notices
-                with plan.checking("evaluators", label, "questions"):
+            known = len(plan.problems)
+            for key, spec in zip(("judge", "escalation"), step.definition.judges, strict=False):
+                with plan.problems.checking("evaluators", label, key):
+                    await workspace.judges.get(spec)
+            if len(plan.problems) == known:
+                notices[label] = await notices_for(workspace, step.definition)
+                with plan.problems.checking("evaluators", label, "questions"):
                     drafts[label] = await editing.draft(workspace, step.definition)
     return drafts, notices
 
 
-def _estimates(connection: Connection, plan: Plan) -> dict[int, int]:
+def _estimates(connection: Connection, plan: Plan) -> dict[Path, int]:
     """Counted beforehand, so that ingest does not wait for the counting."""
-    found = {}
+    found: dict[Path, int] = {}
     for index, step in plan.rules.items():
-        place, policy = plan.stored.places.get(step.place), step.entry.policy
-        if place is None or (since := step.backfill_from) is None:
-            continue
-        if step.stored and not plan.evaluators[step.entry.evaluator].needs_saving:
-            rule = replace(step.stored, policy=policy)
-            found[index] = backfill.count_unjudged(connection, rule, since)
-        else:
-            pks = place.project_pks(connection)
-            found[index] = selection.count(connection, policy, bool(place.dataset_id), pks, since)
+        if (since := step.backfill_from) is not None:
+            rule = None if plan.evaluators[step.entry.evaluator].needs_saving else step.stored
+            found["rules", index] = plan.stored.estimate(connection, step.entry, rule, since)
+    for section in plan.sections:
+        for index, each in section.steps.items():
+            if (estimate := section.kind.estimate(connection, each)) is not None:
+                found[section.kind.section, index] = estimate
     return found
 
 
 def _carry_out(
-    connection: Connection, plan: Plan, drafts: Mapping[str, Draft], estimates: Mapping[int, int]
+    connection: Connection, plan: Plan, drafts: Mapping[str, Draft], estimates: Mapping[Path, int]
 ) -> None:
+    """In an order in which nothing ever refers to what is not there."""
+    _delete(connection, plan, plan.watchers)
     for rule in plan.deleted_rules:
         rules.delete(connection, rule.id)
-    for evaluator in plan.deleted_evaluators:
-        evaluators.delete(connection, evaluator.id)
-    new_places = {place: inventory.create_place(connection, place) for place in plan.new_places}
-    places = plan.stored.places | new_places
-    saved = {
-        label: _save_evaluator(connection, step, drafts.get(label))
-        for label, step in plan.evaluators.items()
-    }
+    for new in plan.new_places:
+        plan.names.give(f"{new.kind}s", inventory.create_place(connection, new), new.name)
+    _save(connection, plan, plan.targets, estimates)
+    saved = {}
+    for label, evaluator in plan.evaluators.items():
+        saved[label] = _save_evaluator(connection, evaluator, drafts.get(label))
+        plan.names.give("evaluators", saved[label].id, label)
     for index, step in plan.rules.items():
-        entry = step.entry
+        entry, place = step.entry, plan.names.place(step.entry.place)
         name, policy, enabled = entry.display_name, entry.policy, not entry.paused
         rule = step.stored or editing.attach(
-            connection, name, places[step.place], saved[entry.evaluator], policy, enabled=enabled
+            connection, name, place, saved[entry.evaluator], policy, enabled=enabled
         )
         if step.is_edited:
             editing.change(connection, rule, name=name, policy=policy, enabled=enabled)
         if step.backfill_from is not None:
-            backfills.start(connection, rule.pk, step.backfill_from, estimates.get(index, 0))
+            estimate = estimates.get(("rules", index), 0)
+            backfills.start(connection, rule.pk, step.backfill_from, estimate)
+    _save(connection, plan, plan.watchers, estimates)
+    for unused in plan.deleted_evaluators:
+        evaluators.delete(connection, unused.id)
+    _delete(connection, plan, plan.targets)
+
+
+def _save(
+    connection: Connection, plan: Plan, sections: list[Section], estimates: Mapping[Path, int]
+) -> None:
+    for section in sections:
+        for index, step in section.steps.items():
+            with plan.problems.stopping(*(path := (section.kind.section, index))):
+                id = section.kind.save(connection, step, estimates.get(path, 0))
+            plan.names.give(section.kind.section, id, step.entry.name)
+
+
+def _delete(connection: Connection, plan: Plan, sections: list[Section]) -> None:
+    for section in sections:
+        for id in section.deleted:
+            with plan.problems.stopping(section.kind.section):
+                section.kind.delete(connection, id)
 
 
 def _save_evaluator(connection: Connection, step: EvaluatorStep, draft: Draft | None) -> Evaluator:

@@ -1,7 +1,7 @@
 """The file's format. These models check a file, and are the source of its JSON Schema."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,22 +13,44 @@ from pydantic import (
     model_validator,
 )
 
-from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.feedback import check_key
 from tracejudge.domain.judges import JudgeSpec
-from tracejudge.domain.rules import Policy
+from tracejudge.domain.learning import Escalation, StudentSetting
 from tracejudge.domain.state import StateTemplate
 from tracejudge.domain.written_questions import Text, WrittenQuestion
-from tracejudge.manifests.values import Mask, Messages, Moment, Name, short_for
+from tracejudge.manifests.named_entries import (
+    AlertEntry,
+    AutomationEntry,
+    DestinationEntry,
+    QueueEntry,
+    Selection,
+)
+from tracejudge.manifests.values import CONFIG, Mask, Messages, Name, short_for, switchable
 
-_CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+class EscalationEntry(BaseModel):
+    """Where doubtful answers go."""
+
+    model_config = CONFIG
+
+    below: float = Field(gt=0, le=1)
+    """An answer with less confidence than this is doubtful."""
+    judge: Annotated[JudgeSpec | None, short_for("model", JudgeSpec)] = None
+    """A second judge."""
+    queue: Name | None = None
+    """In its place, a review queue's name."""
+
+    @model_validator(mode="after")
+    def _is_escalation(self) -> Self:
+        Escalation(below=self.below, judge=self.judge, queue_id=self.queue)
+        return self
 
 
 class EvaluatorEntry(BaseModel):
     """A judge, what it reads, and what it is asked."""
 
-    model_config = _CONFIG
+    model_config = CONFIG
 
     name: Name | None = None
     """Its name on the server, if that is not its key in this file."""
@@ -50,6 +72,10 @@ class EvaluatorEntry(BaseModel):
         Annotated[WrittenQuestion, short_for("instructions", WrittenQuestion | None)],
     ]
     """By feedback key. Text alone is a yes-or-no question. `null` drops one of the template's."""
+    student: Annotated[StudentSetting | None, switchable(StudentSetting, {})] = None
+    """A small model that answers in the judge's place. If left out, it stays as it is."""
+    escalation: Annotated[EscalationEntry | None, switchable(EscalationEntry)] = None
+    """`false` turns it off. If left out, it stays as it is."""
 
     @field_validator("state")
     @classmethod
@@ -66,7 +92,7 @@ class EvaluatorEntry(BaseModel):
 
     @cached_property
     def definition(self) -> Definition:
-        """Its headers are as they were written: see `headers.filled`."""
+        """Without what only a plan can settle: header values, and the learning settings."""
         return Definition(
             judge=self.judge,
             state=_state_template(self.state, self.state_format, self.variables, self.mask),
@@ -86,41 +112,15 @@ def _state_template(
     )
 
 
-class RuleEntry(Policy):
+class RuleEntry(Selection):
     """Which runs or threads an evaluator judges."""
-
-    model_config = _CONFIG
 
     evaluator: Text
     """A key under `evaluators`, or the name of an evaluator that the server has."""
-    project: Name | None = None
-    """The project's name. It is created if there is none."""
-    dataset: Name | None = None
-    """In place of a project: the dataset whose experiments are judged."""
     name: Name | None = None
     """The evaluator's, if left out."""
     id: str | None = None
     """Picks one of several rules with the same name and place, or one to rename."""
-    backfill_from: Moment | None = None
-    """Also judge, once, what has started since this date or time. UTC unless it says otherwise."""
-    paused: bool = False
-
-    @field_validator("filter", mode="before")
-    @classmethod
-    def _is_deliberate(cls, written: Any) -> Any:
-        if written is None:
-            raise Invalid('Write `filter: ""` for every run, or leave it out for root runs.')
-        return written
-
-    @model_validator(mode="after")
-    def _has_one_place(self) -> Self:
-        if (self.project is None) == (self.dataset is None):
-            raise Invalid("A rule needs a `project` or a `dataset`, and not both.")
-        return self
-
-    @property
-    def policy(self) -> Policy:
-        return Policy.model_construct(**self.model_dump(include=set(Policy.model_fields)))
 
     @property
     def display_name(self) -> str:
@@ -128,11 +128,15 @@ class RuleEntry(Policy):
 
 
 class Manifest(BaseModel):
-    """Evaluators and rules for `tracejudge apply`."""
+    """What `tracejudge apply` makes the server match."""
 
-    model_config = _CONFIG | ConfigDict(title="tracejudge manifest")
+    model_config = CONFIG | ConfigDict(title="tracejudge manifest")
 
     evaluators: dict[Name, EvaluatorEntry] | None = None
     """By name."""
     rules: list[RuleEntry] | None = None
     """Each is known by its name and its project or dataset."""
+    destinations: list[DestinationEntry] | None = None
+    queues: list[QueueEntry] | None = None
+    automations: list[AutomationEntry] | None = None
+    alerts: list[AlertEntry] | None = None

@@ -1,40 +1,61 @@
-"""A judge's headers. People put keys in them, so their values stay out of files and replies."""
+"""Headers and other secrets, whose values stay out of files and replies."""
 
 import re
 from collections.abc import Mapping
+from itertools import count
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
+from tracejudge.rules.editing import headers_kept
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def filled(written: JudgeSpec, stored: JudgeSpec | None, variables: Mapping[str, str]) -> JudgeSpec:
     """`written` with real header values: the file's, a variable's, or else the stored ones."""
-    # A stored value was meant for one address, and does not follow the evaluator to another.
-    kept = stored.headers if stored and _address(stored) == _address(written) else {}
-    if "headers" not in written.model_fields_set:
-        return written.model_copy(update={"headers": kept})
-    headers = {}
-    for name, value in written.headers.items():
-        if not (missing := [v for v in _VARIABLE.findall(value) if v not in variables]):
-            headers[name] = _VARIABLE.sub(lambda found: variables[found[1]], value)
-        elif name in kept:
-            headers[name] = kept[name]
-        else:
-            raise Invalid(
-                f"The server has no value of the header {name} for this evaluator and address. "
-                f"Set {missing[0]} in the environment, and add `--env {missing[0]}`."
-            )
+    headers = headers_kept(stored, written)
+    if "headers" in written.model_fields_set:
+        headers = substituted(written.headers, headers, variables)
     return written.model_copy(update={"headers": headers})
 
 
-def _address(spec: JudgeSpec) -> tuple[str | None, ...]:
-    return (spec.base_url,) if spec.base_url else (spec.provider or "typesafe", spec.model)
+def substituted(
+    written: Mapping[str, str],
+    kept: Mapping[str, str],
+    variables: Mapping[str, str],
+    noun: str = "the header",
+) -> dict[str, str]:
+    values = {}
+    for name, text in written.items():
+        if is_given(text, variables):
+            values[name] = _VARIABLE.sub(lambda found: variables[found[1]], text)
+        elif name in kept:
+            values[name] = kept[name]
+        else:
+            missing = next(each for each in _VARIABLE.findall(text) if each not in variables)
+            raise Invalid(
+                f"The server has no value of {noun} {name} for this address. "
+                f"Set {missing} in the environment, and add `--env {missing}`."
+            )
+    return values
 
 
-def variable_for(label: str, header: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "_", f"{label}_{header}").upper().lstrip("_0123456789")
+def is_given(text: str, variables: Mapping[str, str]) -> bool:
+    return all(name in variables for name in _VARIABLE.findall(text))
+
+
+class Placeholders:
+    """What an export has in place of each value: a variable of its own."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def new(self, owner: str, key: str) -> str:
+        words = re.sub(r"[^A-Za-z0-9]+", "_", f"{owner}_{key}").upper()
+        stem = words.lstrip("_0123456789") or "HEADER"
+        candidates = (f"{stem}_{n}" if n > 1 else stem for n in count(1))
+        self._taken.add(variable := next(each for each in candidates if each not in self._taken))
+        return f"${{{variable}}}"
 
 
 def hidden(headers: Mapping[str, str], before: Mapping[str, str]) -> dict[str, str]:

@@ -2,23 +2,32 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
+from tracejudge.domain import clock
+from tracejudge.domain.alerts import Alert
+from tracejudge.domain.destinations import Destination
+from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.review import Queue
+from tracejudge.domain.rules import AnyRule, Automation, Rule
+from tracejudge.manifests.named_entries import Selection
+from tracejudge.manifests.values import NamedPlace
+from tracejudge.rules import backfill
 from tracejudge.rules.editing import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, datasets, evaluators, projects, rules
+from tracejudge.store import (
+    alerts,
+    backfills,
+    datasets,
+    destinations,
+    evaluators,
+    projects,
+    review_queues,
+    rules,
+)
 from tracejudge.store.backfills import Backfill
-
-
-class NamedPlace(NamedTuple):
-    """A project or a dataset, as a file refers to it."""
-
-    kind: Literal["project", "dataset"]
-    name: str
 
 
 @dataclass(frozen=True)
@@ -28,32 +37,79 @@ class Inventory:
     definitions: dict[str, Definition]
     """By evaluator id, with their headers."""
     rules: list[Rule]
+    companions: list[Rule]
+    """The rules that belong to automations, which a file does not list."""
+    automations: list[Automation]
+    alerts: list[Alert]
+    destinations: list[Destination]
+    queues: list[Queue]
     backfills: dict[int, list[Backfill]]
     """By rule pk."""
     places: dict[NamedPlace, Place]
     dataset_names: dict[str, str]
 
-    def place_of(self, rule: Rule) -> NamedPlace:
+    def place_of(self, rule: AnyRule) -> NamedPlace:
         if rule.dataset_id:
             return NamedPlace("dataset", self.dataset_names.get(rule.dataset_id, rule.dataset_id))
         return NamedPlace("project", rule.project_name or "")
 
+    def backfilled(self, rule: AnyRule) -> clock.Micros | None:
+        """From when."""
+        dates = (each.since for each in self.backfills[rule.pk] if each.status != "cancelled")
+        return min(dates, default=None)
+
+    def backfill_to_start(self, entry: Selection, rule: AnyRule | None) -> clock.Micros | None:
+        if entry.backfill_from is None:
+            return None
+        since = clock.from_datetime(entry.backfill_from)
+        earlier = self.backfills[rule.pk] if rule else []
+        # One that somebody cancelled stays cancelled.
+        if any(b.since == since or (b.since < since and b.status != "cancelled") for b in earlier):
+            return None
+        if any(each.status == "running" for each in earlier):
+            raise Invalid("This rule has a backfill running. Cancel it, or wait for it to end.")
+        return since
+
+    def estimate(
+        self, connection: Connection, entry: Selection, rule: AnyRule | None, since: clock.Micros
+    ) -> int:
+        """The size of a backfill, less what `rule` has taken already."""
+        place = self.places.get(entry.place)
+        past = place and backfill.plan(connection, place, entry.policy, since, rule)
+        return past.estimated if past else 0
+
 
 def take(connection: Connection, workspace: Workspace) -> Inventory:
-    # Rules come first, so that each one's evaluator is there even if it has just been made.
+    # What refers comes first, so that what it refers to is there even if it has just been made.
+    all_alerts, automations = alerts.search(connection), rules.automations(connection)
     all_rules = rules.search(connection)
     all_evaluators = evaluators.all_current(connection)
     by_rule = defaultdict(list)
-    for backfill in backfills.of_rules(connection, [rule.pk for rule in all_rules]):
-        by_rule[backfill.rule_pk].append(backfill)
+    for begun in backfills.of_rules(
+        connection, [rule.pk for rule in all_rules] + [each.pk for each in automations]
+    ):
+        by_rule[begun.rule_pk].append(begun)
     dataset_names = {dataset.id: dataset.name for dataset in datasets.search(connection)}
     places = {NamedPlace("project", p.name): Place(p.id) for p in projects.search(connection)}
     places |= {NamedPlace("dataset", name): Place(None, id) for id, name in dataset_names.items()}
     definitions = {each.id: workspace.definition_of(each) for each in all_evaluators}
-    return Inventory(all_evaluators, definitions, all_rules, by_rule, places, dataset_names)
+    return Inventory(
+        evaluators=all_evaluators,
+        definitions=definitions,
+        rules=[rule for rule in all_rules if not rule.automation_id],
+        companions=[rule for rule in all_rules if rule.automation_id],
+        automations=automations,
+        alerts=all_alerts,
+        destinations=destinations.search(connection),
+        queues=review_queues.every(connection),
+        backfills=by_rule,
+        places=places,
+        dataset_names=dataset_names,
+    )
 
 
-def create_place(connection: Connection, place: NamedPlace) -> Place:
+def create_place(connection: Connection, place: NamedPlace) -> str:
+    """Returns its id."""
     if place.kind == "project":
-        return Place(project_id=projects.create(connection, place.name).id)
-    return Place(dataset_id=datasets.create(connection, place.name).id)
+        return projects.create(connection, place.name).id
+    return datasets.create(connection, place.name).id

@@ -1,18 +1,17 @@
 """From a file's bytes to a checked manifest, or to everything that is wrong with it."""
 
+import uuid
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.spelling import did_you_mean
-from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.manifests import templates
-from tracejudge.manifests.entries import EvaluatorEntry, Manifest, RuleEntry
+from tracejudge.manifests.entries import EvaluatorEntry, Manifest
 from tracejudge.manifests.problems import MOST_PROBLEMS, BadManifest, Path, Problem
 from tracejudge.manifests.reading import Node, read
 
@@ -44,6 +43,11 @@ class Source:
     manifest: Manifest
     document: Node
     """For placing the problems that only the server's state shows."""
+    _seed: uuid.UUID = field(default_factory=uuid.uuid4)
+
+    def new_id(self, name: str) -> str:
+        """For something that the file creates. It is the same in each plan of this reading."""
+        return str(uuid.uuid5(self._seed, name))
 
 
 def load(content: bytes) -> Source:
@@ -67,6 +71,7 @@ def json_schema() -> JsonObject:
     evaluator["properties"]["template"]["enum"] = [each.name for each in templates.catalogue()]
     del evaluator["required"]
     evaluator["anyOf"] = [{"required": ["questions"]}, {"required": ["template"]}]
+    schema["$defs"]["AlertEntry"]["required"].remove("aggregation")  # each attribute has a default
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
 
 
@@ -116,22 +121,21 @@ def _explain(document: Node, error: ErrorDetails) -> Problem:
 
 def _suggestion(path: Path) -> str:
     key, known = str(path[-1]), list(_model_at(path[:-1]).model_fields)
-    if key in _OTHER_NAMES:
+    if key in _OTHER_NAMES and _OTHER_NAMES[key].split("`")[1] in known:
         return f"Use {_OTHER_NAMES[key]}."
     return did_you_mean(key, known) or f"The keys here are {', '.join(known)}."
 
 
 def _model_at(path: Path) -> type[BaseModel]:
-    match path:
-        case ("rules", _):
-            return RuleEntry
-        case ("evaluators", _):
-            return EvaluatorEntry
-        case ("evaluators", _, "judge"):
-            return JudgeSpec
-        case ("evaluators", _, "questions", _):
-            return WrittenQuestion
-    return Manifest
+    """The model whose keys stand at `path`."""
+    found: Any = Manifest
+    for step in path:
+        is_model = get_origin(found) is None
+        found = found.model_fields[step].annotation if is_model else get_args(found)[-1]
+        while get_origin(found) not in (None, list, dict):  # optional or annotated
+            found = get_args(found)[0]
+    model: type[BaseModel] = found
+    return model
 
 
 def _repeats(manifest: Manifest) -> Iterator[tuple[Path, str]]:
@@ -144,6 +148,13 @@ def _repeats(manifest: Manifest) -> Iterator[tuple[Path, str]]:
         for index, rule in enumerate(manifest.rules or ())
     ):
         yield path, "A rule above has the same name and place, or id. Give this one its own `name`."
+    for section in ("destinations", "queues", "automations", "alerts"):
+        may_repeat = section == "automations"
+        for path in _repeated(
+            ((section, index), (entry.name, entry.place), entry.id if may_repeat else None)
+            for index, entry in enumerate(getattr(manifest, section) or ())
+        ):
+            yield path, "An entry above has the same name. Give this one its own."
 
 
 def _repeated(entries: Iterable[tuple[Path, Hashable, str | None]]) -> Iterator[Path]:

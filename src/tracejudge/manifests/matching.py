@@ -32,3 +32,10 @@ def match(
         elif free[name]:
             ambiguous |= dict.fromkeys(namesakes, free[name])
     return matched, ambiguous
+
+
+def which_one(kind: str, ids: list[str]) -> str:
+    return (
+        f"It is not clear which of the server's {kind}s with this name is meant. Give the `id` of "
+        f"one: {', '.join(ids[:10])}. `tracejudge export` shows them."
+    )

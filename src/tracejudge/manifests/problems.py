@@ -1,10 +1,11 @@
 """What is wrong with a file, and where."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from tracejudge.domain.errors import Invalid
+from tracejudge.domain.errors import Conflict, Invalid
 
 MOST_PROBLEMS = 50
 
@@ -17,6 +18,30 @@ class Problem:
     line: int
     column: int
     message: str
+
+
+class Problems(list[Problem]):
+    def __init__(self, place: Callable[[Path, str], Problem]) -> None:
+        self._place = place
+
+    def note(self, path: Path, message: str) -> None:
+        self.append(self._place(path, message))
+
+    @contextmanager
+    def checking(self, *path: str | int) -> Iterator[None]:
+        """Notes an Invalid as a problem at that place in the file, and goes on."""
+        try:
+            yield
+        except Invalid as error:
+            self.note(path, str(error))
+
+    @contextmanager
+    def stopping(self, *path: str | int) -> Iterator[None]:
+        """For a step that later ones depend on."""
+        try:
+            yield
+        except (Invalid, Conflict) as error:
+            raise BadManifest([self._place(path, str(error))]) from None
 
 
 class BadManifest(Invalid):

@@ -1,17 +1,40 @@
 """The kinds of value in a file, and the short ways of writing them."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+)
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.projects import check_name
 from tracejudge.domain.state.masking import Kind
 from tracejudge.domain.written_questions import Text
 
+CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
 PLAIN_ROLE = "human"
 """The role of a state that is written as one text."""
+
+_SWITCH = TypeAdapter(bool)
+
+
+class NamedPlace(NamedTuple):
+    """A project or a dataset, as a file refers to it."""
+
+    kind: Literal["project", "dataset"]
+    name: str
+
+    @property
+    def fields(self) -> dict[str, str]:
+        return {self.kind: self.name}
 
 
 def _is_name(name: str) -> str:
@@ -35,6 +58,17 @@ def _as_messages(written: Any) -> Any:
     return [{PLAIN_ROLE: written}] if isinstance(written, str) else written
 
 
+def switchable(long_form: Any, on: Any = True) -> BeforeValidator:
+    """Lets `false` stand for nothing, and `true` for `on`."""
+
+    def expand(written: Any) -> Any:
+        if not isinstance(written, str | bool):
+            return written
+        return on if _SWITCH.validate_python(written) else None
+
+    return BeforeValidator(expand, json_schema_input_type=bool | long_form | None)
+
+
 def short_for(key: str, long_form: Any) -> BeforeValidator:
     """Lets text stand for a mapping that has only `key`."""
     return BeforeValidator(
@@ -44,6 +78,15 @@ def short_for(key: str, long_form: Any) -> BeforeValidator:
 
 
 Name: TypeAlias = Annotated[Text, AfterValidator(_is_name)]
+Texts: TypeAlias = Annotated[
+    list[Text],
+    BeforeValidator(
+        lambda written: [written] if isinstance(written, str) else written,
+        json_schema_input_type=str | list[str],
+    ),
+    AfterValidator(lambda texts: list(dict.fromkeys(texts))),
+]
+"""One needs no brackets."""
 Moment: TypeAlias = Annotated[datetime, BeforeValidator(_as_moment, json_schema_input_type=str)]
 Message: TypeAlias = Annotated[dict[str, Text], Field(min_length=1, max_length=1)]
 Messages: TypeAlias = Annotated[

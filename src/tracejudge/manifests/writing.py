@@ -10,6 +10,7 @@ import yaml
 from tracejudge.domain import clock
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.questions import Question
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.written_questions import write_out
@@ -19,23 +20,38 @@ from tracejudge.manifests.values import PLAIN_ROLE
 _FRAGILE = re.compile(r"[\0-\t\v-\x1f\x7f-\xa0\u2028\u2029\u202f\u3000\ufeff]|(^|\n)\n\Z")
 
 
-def evaluator_fields(definition: Definition, headers: Mapping[str, str]) -> JsonObject:
-    """`headers` stands in for the judge's own, whose values are never written."""
-    judge = definition.judge.model_dump(exclude={"headers"}, exclude_none=True)
-    if headers:
-        judge["headers"] = dict(headers)
+def evaluator_fields(
+    definition: Definition, headers: Mapping[str, str], queue_names: Mapping[str, str] = {}
+) -> JsonObject:
+    """`headers` stands in for `definition.headers`, whose values are never written."""
+    definition = definition.with_headers(headers)
     state = definition.state
     messages = [{role: text} for role, text in state.prompt]
     is_plain = len(messages) == 1 and PLAIN_ROLE in messages[0]
-    fields = {
-        "judge": judge["model"] if list(judge) == ["model"] else judge or None,
+    fields: JsonObject = {
+        "judge": None if definition.judge == JudgeSpec() else _judge(definition.judge),
         "state_format": None if state.template_format == "mustache" else state.template_format,
         "variables": state.variable_mapping or None,
         "state": messages[0][PLAIN_ROLE] if is_plain else messages or None,
         "mask": state.mask or None,
         "questions": {name: _question(asked) for name, asked in definition.questions.items()},
     }
+    if student := definition.student:
+        fields["student"] = student.model_dump(exclude_defaults=True) or True
+    if escalation := definition.escalation:
+        second, queue_id = escalation.judge, escalation.queue_id or ""
+        target = (
+            {"judge": _judge(second)} if second else {"queue": queue_names.get(queue_id, queue_id)}
+        )
+        fields["escalation"] = {"below": escalation.below} | target
     return without_nulls(fields)
+
+
+def _judge(spec: JudgeSpec) -> JsonObject | str:
+    fields = spec.model_dump(exclude={"headers"}, exclude_none=True)
+    if spec.headers:
+        fields["headers"] = spec.headers
+    return fields["model"] if list(fields) == ["model"] else fields
 
 
 def _question(question: Question) -> JsonObject:
