@@ -22,7 +22,7 @@ from tracejudge.store.schema.deliveries import (
 
 _NAMESPACE = uuid.UUID("6f1d3c0e-52b7-4a57-9d43-0b8e5a7c91d2")
 
-_LISTED = sa.select(
+_LISTED: bulk.AnySelect = sa.select(
     *deliveries.c["pk", "id"],
     *destinations.c["id", "name"],
     *deliveries.c["source_id", "title", "status", "attempts", "last_error"],

@@ -44,7 +44,7 @@ class Attempt(NamedTuple):
     error: NotDelivered | None
 
 
-_now = sa.bindparam("now")
+_now = sa.bindparam("now", type_=sa.BigInteger)
 _in_lane = deliveries.c.destination_pk == destinations.c.pk
 _is_next = deliveries.c.order_key.is_(None) | ~is_behind_another
 _HELD = sa.select(deliveries.c.destination_pk).where(deliveries.c.token.is_not(None))
@@ -86,7 +86,8 @@ def claim(connection: Connection, destination_pks: Collection[int]) -> list[Clai
                 lane = (deliveries.c.destination_pk == row.pk) & (deliveries.c.priority == priority)
                 taken += leases.claim(connection, deliveries, lane & _is_next, room - len(taken))
         wanted = delivery_bodies.c.delivery_pk.in_([delivery.pk for delivery in taken])
-        bodies = dict(connection.execute(sa.select(delivery_bodies).where(wanted)).all())
+        found = connection.execute(sa.select(delivery_bodies).where(wanted))
+        bodies = {each.delivery_pk: each.body for each in found}
         destination = from_row(row)
         claimed += [Claimed(destination, delivery, bodies[delivery.pk]) for delivery in taken]
     return claimed
