@@ -199,8 +199,38 @@ def test_what_cannot_work_is_refused_with_its_cause(bench):
         ({"add_to_annotation_queue_id": nothing}, "no review queue with the id"),
         ({"webhooks": [{"destination_id": nothing}]}, "no destination with the id"),
         ({"webhooks": [{}]}, "needs a `url`"),
+        ({"webhooks": [{"destination_id": nothing, "headers": {"a": "b"}}]}, "on the destination"),
         ({"extend_only": True, "transient": True}, "`transient` is not supported"),
         ({"session_id": None, **own_dataset}, "cannot add to that dataset"),
     ):
         refusal = bench.rig.server.request("POST", "/runs/rules", json=bench.body(**fields))
         assert (refusal.status_code, cause in refusal.text) == (422, True), refusal.text
+
+
+@on_sqlite
+def test_a_resumed_thread_waits_for_its_new_answer(bench):
+    rig, thread = bench.rig, {"thread_id": "chat"}
+    judging = rig.thread_rule()
+    fields = {"group_by": "thread_id", "idle_seconds": 1, "webhooks": bench.webhooks}
+    rule = bench.automation(filter="feedback.upset:*", **fields)
+    rig.run(metadata=thread)
+    bench.received(1)
+    rig.on(judging, "PATCH", body={"idle_seconds": 600})
+
+    last = rig.run(metadata=thread)
+    eventually(lambda: "new answers have yet to come" in bench.why(last, rule)["message"])
+    rig.on(judging, "PATCH", body={"idle_seconds": 1})
+
+    assert bench.received(2)[1]["threads"][0]["feedback"][0]["run_id"] == last["id"]
+
+
+@on_sqlite
+def test_editing_a_rule_keeps_its_evaluators_learning_settings(bench):
+    rule = bench.rig.rule()
+    path = f"/evaluators/{rule['evaluator_id']}"
+    escalation = {"below": 0.7, "queue_id": (queue := bench.new_queue())}
+    bench.call("PUT", f"{path}/escalation", escalation)
+
+    bench.rig.on(rule, "PATCH", body={"questions": {"topic": CHOICE}})
+
+    assert queue in str(bench.call("GET", f"{path}/learning"))
