@@ -51,7 +51,7 @@ def test_an_ingest_key_reads_nothing_and_a_reviewer_changes_only_feedback(server
     }
     for method, path in allowed("reviewer"):
         is_reading = method == "GET" or re.search(
-            r"/(query|stats|datasets/.*/(experiment-)?runs)$", path
+            r"/(query|stats|preview|datasets/.*/(experiment-)?runs)$", path
         )
         is_reviewing = re.search(r"/feedback(/|$)|/multipart$|-queues/.*(status|/reviews/)", path)
         assert is_reading or is_reviewing, (method, path)

@@ -10,7 +10,7 @@ from tracejudge.domain.labels import Author, new_label
 from tracejudge.domain.questions import Score
 from tracejudge.domain.review import NewItem, QueueDefinition
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import labels, review_items, review_queues, reviews, schema
+from tracejudge.store import access, labels, review_items, review_queues, reviews, schema
 from tracejudge.store.ingest import store_batch
 
 MOOD = Score(criteria=["calm", "cross", "furious"])
@@ -55,9 +55,9 @@ async def test_adding_again_changes_nothing_but_for_a_grown_thread_or_a_sample(d
         return await database.write(review_items.add, queue.id, new)
 
     (first,) = await add(thread, thread, NewItem(1, "no such run"))
-    await database.write(reviews.complete, queue, first, "preset")
-    await database.write(lambda c: c.execute(schema.review.review_items.update().values(done_at=1)))
-    assert (await add(thread))[0].done_at == 1
+    await database.write(access.put_key, "ana", "digest", name="Ana", role="reviewer", hint="")
+    await database.write(reviews.complete, queue, first, "ana")
+    assert (await add(thread))[0].done_at
     await database.write(add_turns, 1)
     (again,) = await add(thread)
     assert (again.id, again.done_at) == (first.id, None)

@@ -129,3 +129,17 @@ def test_a_queue_is_made_edited_and_deleted(visitor):
         assert MARKUP not in listed
     visitor.post(f"{path}/delete")
     assert visitor.get(path).status_code == 404
+
+
+def test_a_thread_whose_turn_has_moved_does_not_block_the_queue(rig, visitor):
+    run = rig.run("message 0", metadata={"thread_id": "before"})
+    queue = queue_of(rig.server, [])
+    add = f"/ui/projects/{rig.project['id']}/queues?subject="
+    for subject in ("before&is_thread=1", run["id"]):
+        assert visitor.post(add + subject, queue=queue["id"]).ok
+    rig.server.call("PATCH", f"/runs/{run['id']}", {"extra": {"metadata": {"thread_id": "after"}}})
+
+    sheet = visitor.post(f"/ui/queues/{queue['id']}/review").text
+
+    assert "message 0" in sheet
+    assert "0 done, 1 waiting" in sheet

@@ -130,9 +130,15 @@ def blank(key: str, run_id: str | None, thread_id: str | None, project_id: str |
 def saying(entry: Feedback, question: Question, outcome: int) -> Feedback:
     """With this outcome, written as a judge's answer is."""
     score, value = fields_of(question, outcome)
-    details = entry.details | {"question_type": question.type, "levels": levels_of(question)}
+    details = entry.details | {"outcome": text_of(question, outcome), "levels": levels_of(question)}
     source = (entry.source or {}) | {"metadata": details}
     return msgspec.structs.replace(entry, score=score, value=value, source=source)
+
+
+def text_of(question: Question, outcome: int) -> str:
+    if isinstance(question, Noul):
+        return ("yes", "no")[outcome]
+    return as_text(list(question.criteria)[outcome])
 
 
 def levels_of(question: Question) -> int | None:

@@ -27,6 +27,15 @@ class Given(NamedTuple):
     """Of the thread as the page showed it. It may have been judged again since."""
 
 
+def next_item(connection: Connection, queue: Queue, reviewer: Reviewer) -> Item | None:
+    """A thread can lose its turns to another with nothing deleted, and must not block the queue."""
+    while item := reviews.reserve_next(connection, queue, reviewer.holder, reviewer.author.id):
+        if sheets.runs_of(connection, item):
+            break
+        review_items.remove(connection, queue.pk, [item.id])
+    return item
+
+
 def complete(
     connection: Connection, queue: Queue, item_id: str, reviewer: Reviewer, given: Sequence[Given]
 ) -> None:

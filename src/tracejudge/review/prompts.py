@@ -12,7 +12,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluations import answer_in
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import as_text
-from tracejudge.domain.questions import Choice, Noul, Question
+from tracejudge.domain.questions import Question
 from tracejudge.domain.review import RubricItem, Scale
 
 MOST_STEPS = 10
@@ -87,11 +87,8 @@ def of_question(key: str, question: Question, said: Feedback | None = None) -> P
     answer = answer_in(question, said.details) if said else None
     options = []
     for index, (id, meaning) in enumerate(question.outcomes.items()):
-        described = "" if meaning is None else as_text(meaning)
-        if isinstance(question, Noul):
-            words = ("yes", "no")[index], described
-        else:
-            words = (id, described) if isinstance(question, Choice) else (described, "")
+        is_described = meaning is not None and question.type != "score"
+        words = labels.text_of(question, index), as_text(meaning) if is_described else ""
         chance = answer.probabilities[index] if answer else None
         options.append(Option(id, *words, *labels.fields_of(question, index), chance))
     text = as_text(question.instructions or "")

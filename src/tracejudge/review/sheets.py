@@ -49,7 +49,7 @@ class Sheet:
 
 def of_item(connection: Connection, queue: Queue, item: Item) -> Sheet:
     project = projects.by_pk(connection, {item.project_pk}).get(item.project_pk)
-    members = _members(connection, item)
+    members = runs_of(connection, item)
     if not project or not members:
         raise NotFound("That item's traces have been deleted.")
     present = max(turn.finished_at or 0 for turn in members) if item.is_thread else 0
@@ -108,7 +108,7 @@ def evaluators_on(connection: Connection, project: Project, *, of_threads: bool)
     ]
 
 
-def _members(connection: Connection, item: Item) -> list[Run]:
+def runs_of(connection: Connection, item: Item) -> list[Run]:
     if item.is_thread:
         turns = threads.turns_of(connection, item.project_pk, [item.subject], with_payload=False)
         return turns.get(item.subject, [])

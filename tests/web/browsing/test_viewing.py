@@ -35,7 +35,9 @@ def test_an_answer_keeps_its_bars_model_version_and_state(rig, visitor):
     assert f"topic {given['topic']['value']} Topic?" in shown
     assert re.search(r"0 calm \S+ 1 cross \S+ 2 furious", shown)
     assert f"{MODEL} · version 1" in shown
-    assert shown.endswith("Exact state judged Where is my parcel? User feedback upset Grr")
+    assert (
+        "Exact state judged Where is my parcel? User feedback upset Grr What automations" in shown
+    )
 
     rig.jev.script(status(400, {"detail": "Too rude"}))
     rig.on(rule, "PATCH", body={"prompt": [["human", "Second: {{text}}"]]})

@@ -57,8 +57,8 @@ def of_answer(wire: Json) -> Reading:
 
 
 def of_feedback(entry: Feedback) -> Reading:
-    if entry.kind == "label" and entry.details.get("question_type") == "noul":
-        return Reading("yes", tone="accent") if entry.score else Reading("no")
+    if entry.kind == "label" and (outcome := entry.details.get("outcome")):
+        return Reading(as_text(outcome), tone="accent" if outcome == "yes" else "")
     try:
         reading = of_answer(entry.details.get("typesafe"))
     except msgspec.ValidationError:

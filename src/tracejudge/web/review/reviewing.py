@@ -99,7 +99,7 @@ def _move(connection: Connection, queue: Queue, reviewer: Reviewer, move: Move) 
         answering.skip(connection, queue, move.skip, reviewer)
     elif move.unskip:
         reviews.forget_skips(connection, queue.pk, reviewer.holder)
-    return reviews.reserve_next(connection, queue, reviewer.holder, reviewer.author.id)
+    return answering.next_item(connection, queue, reviewer)
 
 
 def _sheet(connection: Connection, queue: Queue, item_id: str) -> dict[str, Any]:
