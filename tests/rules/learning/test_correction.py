@@ -1,5 +1,8 @@
 """Labels lead to a correction, which is a version like any other."""
 
+import sqlite3
+import uuid
+from contextlib import closing
 from itertools import islice
 
 import pytest
@@ -17,6 +20,9 @@ from tests.teaching import (
     refusal,
     topic_of,
 )
+from tracejudge.domain.evaluators import Definition
+from tracejudge.domain.written_questions import WrittenQuestion
+from tracejudge.rules.learning.findings import CorrectionFindings, to_text
 
 
 def state_of(rig, rule, key="topic"):
@@ -31,7 +37,7 @@ def test_a_correction_from_offer_to_rewording_and_rollback(rig):
 
     rig.jev.answer_for = answer
     questions = {"topic": TOPIC, "easy": TOPIC | {"instructions": "Say plainly what about."}}
-    rule = rig.rule(questions=questions, usd_per_million_tokens=1)
+    rule = rig.rule(display_name="taught", questions=questions, usd_per_million_tokens=1)
     texts, topics = zip(*islice(messages(), 64), strict=True)
     runs = judged(rig, rule, texts)
     for run, topic in zip(runs[:15], topics, strict=False):
@@ -62,6 +68,12 @@ def test_a_correction_from_offer_to_rewording_and_rollback(rig):
     trial = {"rule_id": rule["id"], "sample_size": 1}
     (sample,) = rig.server.call("POST", "/runs/rules/preview", trial)["samples"]
     assert sample["answers"]["topic"]["value"] == "delivery"
+
+    # An export has no corrections, and applying it takes none away.
+    exported = rig.server.call("GET", "/manifest", format="json")
+    manifest = {"evaluators": {"taught": exported["evaluators"]["taught"]}}
+    assert rig.server.call("POST", "/manifest", manifest)["changes"] == []
+    assert learning(rig, rule)["version"] == 2
 
     # The next fit learns from the judge's own answer, and waits to be turned on.
     label(rig, after, "topic", "delivery")
@@ -112,3 +124,28 @@ def test_a_correction_that_gains_nothing_is_not_offered(rig):
     code, message = refusal(rig, rule, "POST", "/corrections", {"fit_ids": [found["latest"]["id"]]})
     assert (code, found["message"] in message) == (422, True)
     assert fitted(rig, rule)["corrections"]["topic"]["latest"] == found["latest"]
+
+
+@pytest.mark.parametrize("rig", ["server"], indirect=True)
+def test_a_correction_that_cannot_be_run_holds_its_rule_alone_and_costs_nothing(rig):
+    rule = rig.rule(questions={"topic": TOPIC})
+    fit_id, question = str(uuid.uuid4()), WrittenQuestion(**TOPIC).question()
+    judge = {"provider": "typesafe_compatible", "base_url": rig.jev.url}
+    state = {"prompt": [["human", "{{text}}"]], "variable_mapping": {"text": "input.text"}}
+    basis = Definition(judge=judge, state=state, questions={"topic": question}).basis("topic")
+    with closing(sqlite3.connect(rig.server.data_dir / "tracejudge.db")) as stored, stored:
+        stored.execute(
+            "INSERT INTO fits (id, evaluator_pk, key, findings, is_kept, created_at, duration, "
+            "arrays) SELECT ?, pk, 'topic', ?, 0, 0, 0, x'00' FROM evaluators WHERE id = ?",
+            (fit_id, to_text(CorrectionFindings(basis, "", offered=True)), rule["evaluator_id"]),
+        )
+    learning(rig, rule, "POST", "/corrections", {"fit_ids": [fit_id]})
+    neighbour = rig.rule()
+
+    run = rig.run()
+
+    assert "The correction cannot be run." in rig.wait_until(run, rule, "paused")["message"]
+    rig.wait_until(run, neighbour, "done")
+    assert [list(request.body["questions"]) for request in rig.jev.requests] == [["upset"]]
+    learning(rig, rule, "DELETE", "/corrections")
+    rig.wait_until(run, rule, "done")

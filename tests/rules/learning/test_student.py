@@ -46,7 +46,8 @@ def test_a_student_learns_saves_steps_back_and_returns(rig):
     on = learning(rig, rule, "PUT", "/student", {"target": 0.9})
     assert (on["version"], on["notices"][-1]) == (2, on["student"]["notice"])
     assert learning(rig, rule, "PUT", "/student")["version"] == 2
-    assert fitted(rig, rule)["student"]["questions"]["topic"]["state"] == "answering"
+    first = fitted(rig, rule)["student"]
+    assert first["questions"]["topic"]["state"] == "answering", str(first)
 
     calls = len(rig.jev.requests)
     runs = send(rig, rule, islice(texts, 30), audited=False)

@@ -1,20 +1,20 @@
 """What a student learns from: the judge's own answers, never the student's, and the labels."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from sqlalchemy import Connection
 
 from tracejudge.domain.answers import Answer
-from tracejudge.domain.clock import Micros
 from tracejudge.domain.evaluations import original_of
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.learning.examples import Example, fingerprint
-from tracejudge.rules.learning.heads import audits_of
+from tracejudge.rules.learning.heads import audits_of, stepped_back_at
 from tracejudge.store import labelled, lessons
 from tracejudge.store.labelled import Labelled
+from tracejudge.store.lessons import Lesson
 
 MOST_READ = 20_000
 """Calls to the judge, newest first. With a student at work, 5% or more of them are audits."""
@@ -22,60 +22,56 @@ MOST_CHARACTERS = 40_000_000
 _MOST_EXAMPLES = {False: 8000, True: 1500}  # by `chosen`, for each question
 
 
-@dataclass
 class Curriculum:
-    examples: dict[str, list[Example]]
-    """By key, oldest first."""
-    since: dict[str, Micros | None]
-    uncorrected: dict[str, set[str]] = field(default_factory=dict)
-    """By key, the examples that were answered without the correction now in use."""
+    def __init__(self, connection: Connection, evaluator: Evaluator) -> None:
+        self._definition = definition = evaluator.definition
+        audits = audits_of(connection, evaluator.pk, definition)
+        self.since = {key: stepped_back_at(audits, key) for key in definition.questions}
+        self.examples: dict[str, list[Example]] = {key: [] for key in self.since}
+        """Oldest first."""
+        self.uncorrected: defaultdict[str, set[str]] = defaultdict(set)
+        """The examples that were answered without the correction now in use."""
+        self._alike = labelled.versions_alike(connection, evaluator, definition, self.since)
+        self._counts: Counter[tuple[str, bool]] = Counter()
+        versions = {pk for of_key in self._alike.values() for pk in of_key}
+        self._read(lessons.newest_first(connection, evaluator.pk, versions))
 
+    def _read(self, newest_first: Iterator[Lesson]) -> None:
+        room = MOST_CHARACTERS
+        for lesson in islice(newest_first, MOST_READ):
+            taken = [self._take(lesson, key) for key in self.since if key in lesson.said]
+            room -= len(lesson.state) * any(taken)
+            fewest = min(self._counts[key, False] for key in self.since)
+            if room < 0 or fewest >= _MOST_EXAMPLES[False]:
+                break
+        for examples in self.examples.values():
+            examples.reverse()
 
-def gather(connection: Connection, evaluator: Evaluator) -> Curriculum:
-    definition = evaluator.definition
-    audits = audits_of(connection, evaluator.pk, definition)
-    since = {
-        key: audits[key].stepped_back_at if key in audits else None for key in definition.questions
-    }
-    found = Curriculum({key: [] for key in since}, since)
-    alike = labelled.versions_alike(connection, evaluator, definition, since)
-    versions = {pk for of_key in alike.values() for pk in of_key}
-    counts: Counter[tuple[str, bool]] = Counter()
-    room = MOST_CHARACTERS
-    for lesson in islice(lessons.newest_first(connection, evaluator.pk, versions), MOST_READ):
-        taken = counts.total()
-        for key in lesson.said.keys() & since.keys():
-            said, learning = lesson.said[key], lesson.said[key].get("learning", {})
-            # What a student leaves to the judge is the hard part, and no fair sample.
-            chosen = "declined" in learning
+    def _take(self, lesson: Lesson, key: str) -> bool:
+        said, id = lesson.said[key], str(lesson.pk)
+        learning = said.get("learning", {})
+        # What a student leaves to the judge is the hard part, and no fair sample.
+        chosen = "declined" in learning
+        if (
+            not (answered := original_of(said))
+            or lesson.version_pk not in self._alike[key]
+            or lesson.judged_at < (self.since[key] or 0)
+            or self._counts[key, chosen] >= _MOST_EXAMPLES[chosen]
+        ):
+            return False
+        if used := self._definition.corrections.get(key):
             if (
-                not (own := original_of(said))
-                or lesson.version_pk not in alike[key]
-                or lesson.judged_at < (since[key] or 0)
-                or counts[key, chosen] >= _MOST_EXAMPLES[chosen]
+                said.get("answered_by") == "correction"
+                and learning["correction_fit"] == used.fit_id
             ):
-                continue
-            if used := definition.corrections.get(key):
-                if (
-                    said.get("answered_by") == "correction"
-                    and learning["correction_fit"] == used.fit_id
-                ):
-                    own = said
-                else:
-                    found.uncorrected.setdefault(key, set()).add(str(lesson.pk))
-            answer = Answer.from_wire(definition.questions[key], own["typesafe"], own["model"])
-            found.examples[key].append(
-                Example(
-                    str(lesson.pk), lesson.state, None, answer.probabilities, lesson.thread, chosen
-                )
-            )
-            counts[key, chosen] += 1
-        room -= len(lesson.state) * (counts.total() > taken)
-        if room < 0 or all(counts[key, False] >= _MOST_EXAMPLES[False] for key in since):
-            break
-    for examples in found.examples.values():
-        examples.reverse()
-    return found
+                answered = said
+            else:
+                self.uncorrected[key].add(id)
+        question = self._definition.questions[key]
+        chances = Answer.from_wire(question, answered["typesafe"], answered["model"]).probabilities
+        self.examples[key].append(Example(id, lesson.state, None, chances, lesson.thread, chosen))
+        self._counts[key, chosen] += 1
+        return True
 
 
 def with_labels(

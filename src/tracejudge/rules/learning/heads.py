@@ -127,6 +127,10 @@ def audits_of(
     return students.audit_states(connection, evaluator_pk, bases)
 
 
+def stepped_back_at(audits: Mapping[str, AuditState], key: str) -> Micros | None:
+    return audits[key].stepped_back_at if key in audits else None
+
+
 def may_answer(
     found: StudentFindings, definition: Definition, audits: Mapping[str, AuditState]
 ) -> dict[str, Micros | None]:
@@ -137,7 +141,7 @@ def may_answer(
         if taught.standing.qualified
         and key in definition.questions
         and taught.teacher == teacher_of(definition, key)
-        and taught.since == (audits[key].stepped_back_at if key in audits else None)
+        and taught.since == stepped_back_at(audits, key)
     }
 
 

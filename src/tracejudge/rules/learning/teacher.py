@@ -135,7 +135,7 @@ class Teacher:
     ) -> _Fitted | None:
         definition, learner = evaluator.definition, self._heads.learner
         assert definition.student
-        course = await self._database.read(curriculum.gather, evaluator)
+        course = await self._database.read(curriculum.Curriculum, evaluator)
         teachers = {key: findings.teacher_of(definition, key) for key in definition.questions}
         examples = await asyncio.to_thread(curriculum.with_labels, course.examples, labels)
         digests = await asyncio.to_thread(list, map(corrections.digest_of, examples.values()))
