@@ -1,6 +1,6 @@
 """What 100 alerts cost a server that holds a million runs, and how long a week's preview takes.
 
-    python -m benchmarks.alerts [--runs 1000000] [--rate 10] [--seconds 180] [--folder DIR]
+    python -m benchmarks.alerts [--runs 1000000] [--rate 2] [--seconds 300] [--folder DIR]
 
 The project of `benchmarks.million` gets a busy hour, of `--rate` judged runs a second, that lasts
 until the measurement is over. The runs are stored beforehand, so the server's CPU time holds
@@ -76,19 +76,28 @@ async def add_busy_hour(folder: Path, rate: float, ahead: clock.Micros) -> int:
     return count
 
 
+def cpu_seconds(server: Server) -> float:
+    return sum(psutil.Process(server.process.pid).cpu_times()[:2])
+
+
 def share_of_a_core(server: Server, seconds: float) -> float:
-    process = psutil.Process(server.process.pid)
-    before = sum(process.cpu_times()[:2])
+    before = cpu_seconds(server)
     time.sleep(seconds)
-    return (sum(process.cpu_times()[:2]) - before) / seconds
+    return (cpu_seconds(server) - before) / seconds
+
+
+def remove_alerts(server: Server) -> None:
+    for alert in server.call("GET", PATH):
+        server.call("DELETE", f"{PATH}/{alert['rule']['id']}")
 
 
 def time_previews(server: Server) -> None:
-    for (name, measure), filter in itertools.product(MEASURES.items(), FILTERS[:2]):
-        rule = measure | {"filter": filter, "window_minutes": 15, "min_count": 20}
-        began = time.perf_counter()
+    for name, measure in MEASURES.items():
+        rule = measure | {"filter": FILTERS[1], "window_minutes": 15, "min_count": 20}
+        began, before = time.perf_counter(), cpu_seconds(server)
         server.call("POST", f"{PATH}/preview", {"rule": rule})
-        print(f"Preview, {name}, {filter or 'no filter'}: {time.perf_counter() - began:.2f} s")
+        took, cpu = time.perf_counter() - began, cpu_seconds(server) - before
+        print(f"Preview, {name}: {took:.2f} s, with {cpu:.2f} s of CPU time")
 
 
 def main(runs: int, rate: float, seconds: float, folder: Path | None) -> None:
@@ -98,8 +107,8 @@ def main(runs: int, rate: float, seconds: float, folder: Path | None) -> None:
     count = asyncio.run(add_busy_hour(folder, rate, clock.from_seconds(seconds + 300)))
     print(f"{count:,} runs, {3600 * rate:,.0f} of them in the last hour")
     with Server(folder) as server:
-        for alert in server.call("GET", PATH):
-            server.call("DELETE", f"{PATH}/{alert['rule']['id']}")
+        remove_alerts(server)
+        time.sleep(10)  # the work of starting
         print(f"No alerts: {share_of_a_core(server, 10):.2%} of a core")
         for rule in rules():
             server.call("POST", PATH, {"rule": rule})
@@ -110,13 +119,14 @@ def main(runs: int, rate: float, seconds: float, folder: Path | None) -> None:
         print(f"  with data: {sum(state['value'] is not None for state in states)}")
         print(f"  entries in a window, median: {statistics.median(s['count'] for s in states):,}")
         print(f"  last checked: median {statistics.median(ages):.0f} s, most {max(ages):.0f} s")
+        remove_alerts(server)
         time_previews(server)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=million.RUNS)
-    parser.add_argument("--rate", type=float, default=10)
-    parser.add_argument("--seconds", type=float, default=180)
+    parser.add_argument("--rate", type=float, default=2)
+    parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--folder", type=Path)
     main(**vars(parser.parse_args()))

@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracejudge.alerts.deciding import Horizon, decide
+from tracejudge.domain import clock
 from tracejudge.domain.alerts import Condition, Reading, State
 
 LATENCY = Condition(attribute="latency", threshold=5, window_seconds=3)
@@ -48,6 +49,25 @@ def test_a_change_does_not_recover_by_becoming_its_own_baseline():
     doubled = Condition(attribute="latency", threshold_multiplier=2, window_seconds=3)
     assert events([9] * 8, doubled, baselines=[1, 1] + [9] * 6) == [("fired", 1)]
     assert events([9, 1, 1, 1], doubled, baselines=[1, 9, 9, 9]) == [("fired", 1), ("recovered", 4)]
+
+
+def test_a_change_that_has_lasted_a_day_is_the_new_normal():
+    doubled = Condition(attribute="latency", threshold_multiplier=2, window_seconds=3)
+    state, _ = decide(doubled, State(cursor=0), readings([9], [1]), KNOWN)
+    later = [Reading(clock.DAY + n, 1, 9, True, 9) for n in range(9)]
+    _, (event,) = decide(doubled, state, later, Horizon(2 * clock.DAY, 0))
+    assert (event.is_firing, event.reading.end) == (False, clock.DAY + 4)
+
+
+def test_a_change_against_yesterday_follows_yesterday_while_it_fires():
+    halved = Condition(
+        attribute="latency",
+        operator="lt",
+        threshold_multiplier=0.5,
+        window_seconds=3,
+        baseline_ago_seconds=86400,
+    )
+    assert events([10, 2, 2, 2], halved, baselines=[100, 2, 2, 2])[1:] == [("recovered", 4)]
 
 
 def test_a_change_needs_a_baseline_and_nothing_twice_is_no_change():

@@ -15,7 +15,7 @@ from tracejudge.domain.alerts import Alert, Check, State
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.links import Links
-from tracejudge.store import alert_series, alerts
+from tracejudge.store import alert_series, alerts, bulk
 from tracejudge.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,8 @@ def _look_at_all(connection: Connection, ids: list[str], now: Micros) -> list[Ou
     # The changes, then the queues, then the answers: work that moves on meanwhile is seen twice.
     selected = min(now, alert_series.oldest_change(connection) or now)
     rest_per_second = alerts.count(connection) / SHARE_OF_A_CORE
+    # PostgreSQL does its work in another process, so there only the wait for it can be timed.
+    spent = time.thread_time if bulk.is_sqlite(connection) else time.perf_counter
     gauges: dict[str, Gauge] = {}
     outcomes = []
     for alert in alerts.search(connection, ids=ids):
@@ -58,9 +60,9 @@ def _look_at_all(connection: Connection, ids: list[str], now: Micros) -> list[Ou
         try:
             if alert.project_id not in gauges:
                 gauges[alert.project_id] = Gauge(connection, alert.project_id)
-            began = time.perf_counter()
+            began = spent()
             outcome = _look_at(connection, gauges[alert.project_id], alert, now, selected)
-            rest = clock.from_seconds((time.perf_counter() - began) * rest_per_second)
+            rest = clock.from_seconds((spent() - began) * rest_per_second)
             outcomes.append(_resting(outcome, rest))
         except Exception as error:
             connection.rollback()
@@ -78,7 +80,7 @@ def _look_at(
     grace = min(condition.window // 4, LONGEST_GRACE)
     horizon = Horizon((away[0] if away else selected) - grace, now - OPEN_FOR, unjudged)
     state, events = deciding.decide(condition, alert.state, readings, horizon)
-    latest = readings[-1] if readings else alert.check and alert.check.latest
+    latest = readings[-1] if readings else alert.check.latest if alert.check else None
     next_at = (now // condition.step + 1) * condition.step
     check = Check(at=now, next_at=next_at, latest=latest, unjudged_since=unjudged, away=away)
     return Outcome(alert, state, check, events)

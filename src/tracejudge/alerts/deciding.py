@@ -4,8 +4,14 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from tracejudge.domain import clock
 from tracejudge.domain.alerts import Condition, Reading, State
 from tracejudge.domain.clock import Micros
+
+NEW_NORMAL_AFTER = clock.DAY
+"""A change that stayed firing for ever would hide the next one."""
 
 _COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
@@ -43,36 +49,38 @@ def decide(
     A window can fire as soon as part of it is known, and is looked at again until all of it is.
     It counts towards recovery only then.
     """
-    cursor, is_firing, healthy, held = (
-        state.cursor,
-        state.is_firing,
-        state.healthy_steps,
-        state.baseline,
-    )
     complete = min(horizon.arrived, horizon.unjudged or horizon.arrived)
     can_fire = complete if _is_misled_by_gaps(condition) else _front(readings, horizon.unjudged)
-    compare, needed = _COMPARISONS[condition.operator], condition.window // condition.step
-    if condition.attribute == "evaluator_silence":
-        compare = operator.le
-    events = []
+    is_silence = condition.attribute == "evaluator_silence"
+    compare = _COMPARISONS["lte" if is_silence else condition.operator]
+    needed, events = condition.window // condition.step, []
     for reading in readings:
-        baseline = reading.baseline if held is None else held
+        baseline = _baseline(condition, state, reading)
         threshold, value = threshold_of(condition, baseline), reading.value
         if value is None or threshold is None:
             continue
         # Twice nothing is nothing, which is no change.
         if compare(value, threshold) and value != baseline:
             if reading.end <= can_fire:
-                if not is_firing:
+                if not state.is_firing:
                     events.append(Event(True, reading, threshold))
-                cursor, is_firing, healthy, held = reading.end, True, 0, baseline
-        elif is_firing and reading.end <= complete:
-            cursor, healthy = reading.end, healthy + 1
-            if healthy >= needed:
+                since = state.since or reading.end
+                state = State(cursor=reading.end, is_firing=True, since=since, baseline=baseline)
+        elif state.is_firing and reading.end <= complete:
+            state = replace(state, cursor=reading.end, healthy_steps=state.healthy_steps + 1)
+            if state.healthy_steps >= needed:
                 events.append(Event(False, reading, threshold))
-                is_firing, healthy, held = False, 0, None
-    cursor = max(cursor, min(complete, horizon.closed))
-    return State(cursor=cursor, is_firing=is_firing, healthy_steps=healthy, baseline=held), events
+                state = State(cursor=reading.end)
+    return replace(state, cursor=max(state.cursor, min(complete, horizon.closed))), events
+
+
+def _baseline(condition: Condition, state: State, reading: Reading) -> float | None:
+    """Once the earlier window reaches the trouble, the last one from before it stands in."""
+    if state.baseline is None or state.since is None:
+        return reading.baseline
+    is_tainted = reading.end - condition.baseline_ago > state.since - condition.window
+    is_held = is_tainted and reading.end <= state.since + NEW_NORMAL_AFTER
+    return state.baseline if is_held else reading.baseline
 
 
 def _is_misled_by_gaps(condition: Condition) -> bool:

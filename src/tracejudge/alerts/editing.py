@@ -1,11 +1,13 @@
 """Creating, changing, resolving and deleting alerts. Each runs in the caller's transaction."""
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from tracejudge.alerts import notices
 from tracejudge.alerts.measuring import Gauge
 from tracejudge.domain import clock
 from tracejudge.domain.alerts import Alert, Condition, Definition, State
+from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.links import Links
 from tracejudge.domain.questions import Choice
@@ -22,7 +24,8 @@ def create(connection: Connection, project_id: str, definition: Definition) -> A
         raise Invalid(f"A project can have {MAX_ALERTS} alerts.")
     destinations.require(connection, definition.destinations)
     check_makes_sense(connection, gauge, definition.condition)
-    return alerts.create(connection, gauge.project.pk, _tidied(definition), _from_now(definition))
+    state = State(cursor=_from_now(definition))
+    return alerts.create(connection, gauge.project.pk, _tidied(definition), state)
 
 
 def update(connection: Connection, id: str, definition: Definition) -> Alert:
@@ -34,9 +37,9 @@ def update(connection: Connection, id: str, definition: Definition) -> Alert:
         definition = definition.model_copy(update={"webhook_bodies": before.webhook_bodies})
     if definition.condition != before.condition:
         check_makes_sense(connection, Gauge(connection, alert.project_id), definition.condition)
-        state, check = _from_now(definition, is_firing=state.is_firing), None
+        state, check = State(cursor=_from_now(definition), is_firing=state.is_firing), None
     elif definition.enabled and not before.enabled:
-        state, check = _from_now(definition, state.is_firing, state.baseline), None
+        state, check = replace(state, cursor=_from_now(definition), healthy_steps=0), None
     return alerts.update(connection, alert, _tidied(definition), state, check)
 
 
@@ -86,12 +89,9 @@ def check_makes_sense(connection: Connection, gauge: Gauge, condition: Condition
     gauge.readings(connection, condition, range(0, 1, condition.step), is_live=True)
 
 
-def _from_now(
-    condition: Condition, is_firing: bool = False, baseline: float | None = None
-) -> State:
-    """The latest window is the first to be looked at."""
-    cursor = clock.now() - condition.step
-    return State(cursor=cursor, is_firing=is_firing, baseline=baseline)
+def _from_now(condition: Condition) -> Micros:
+    """The cursor that makes the latest window the first to be looked at."""
+    return clock.now() - condition.step
 
 
 def _tidied(definition: Definition) -> Definition:

@@ -1,5 +1,6 @@
 """When a condition would have fired over the past week, by the code that checks it live."""
 
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from tracejudge.store.charts import blocks
 POINTS = 170
 
 
-class Point(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Point:
     """A stretch of the chart, shown by its window that came nearest to firing."""
 
     start: Micros
@@ -70,7 +72,8 @@ def _worst(condition: Condition, stretch: list[Reading]) -> Point:
     start, end = stretch[0].end - condition.step, stretch[-1].end
     known = [reading for reading in stretch if reading.value is not None]
     if not known:
-        return Point(start, end, max(reading.count for reading in stretch), None, None)
+        fullest = max(reading.count for reading in stretch)
+        return Point(start, end, fullest, None, deciding.threshold_of(condition, None))
     known = [reading for reading in known if reading.baseline is not None] or known
 
     def excess(reading: Reading) -> float:

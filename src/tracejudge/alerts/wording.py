@@ -20,16 +20,14 @@ def amount(condition: Condition, value: float) -> str:
 
 
 def quantity(condition: Condition) -> str:
-    """Such as: Share of 'topic' that is 'billing'."""
+    """Such as: Share of 'topic' with the value 'billing'."""
     how = {"avg": "Mean", "sum": "Number of", "pct": "Share of", "max": "Longest"}
     first = how.get(condition.aggregation, condition.aggregation)
     runs = "traces" if condition.roots_only else "runs"
     if condition.attribute == "feedback_score":
         key = f"{_SPEAKERS[condition.feedback_kind]}'{condition.key}'"
         if condition.picks_feedback:
-            return (
-                f"{first} {key} that {'are' if first == 'Number of' else 'is'} {_sort(condition)}"
-            )
+            return f"{first} {key} {_sort(condition)}"
         return f"{'Mean' if condition.aggregation == 'avg' else 'Sum'} of {key}"
     return {
         "run_count": f"{first} {'matching ' if condition.filter else ''}{runs}",
@@ -42,9 +40,11 @@ def quantity(condition: Condition) -> str:
 
 
 def _sort(condition: Condition) -> str:
-    bounds = (("at least", condition.score_at_least), ("at most", condition.score_at_most))
-    value = [] if condition.feedback_value is None else [f"'{condition.feedback_value}'"]
-    return " and ".join(value + [f"{word} {n:g}" for word, n in bounds if n is not None])
+    bounds = (("more", condition.score_at_least), ("less", condition.score_at_most))
+    value = (
+        [] if condition.feedback_value is None else [f"with the value '{condition.feedback_value}'"]
+    )
+    return " and ".join(value + [f"scoring {n:g} or {way}" for way, n in bounds if n is not None])
 
 
 def rule(condition: Condition) -> str:

@@ -102,7 +102,7 @@ def shown(alert: Alert, destinations: dict[str, Destination]) -> JsonObject:
         "updated_at": time_out(alert.updated_at),
     }
     for name, in_seconds in _IN_MINUTES.items():
-        seconds = rule[in_seconds]
+        seconds = getattr(definition, in_seconds)
         rule[name] = seconds and (seconds / 60 if seconds % 60 else seconds // 60)
     actions = [
         {

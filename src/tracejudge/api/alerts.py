@@ -68,7 +68,7 @@ async def preview_alert(database: TheDatabase, project_id: Id, body: AlertBody) 
     """When this `rule` would have fired over the past week."""
     week = await database.read(preview.preview, project_id, body.condition())
     firings = [_with_times(each._asdict(), "fired_at", "recovered_at") for each in week.periods]
-    points = [_with_times(point._asdict(), "start", "end") for point in week.points]
+    points = [_with_times(asdict(point), "start", "end") for point in week.points]
     span = {"start": time_out(week.since), "end": time_out(week.until)}
     return reply(span | {"feedback_kind": week.kind, "firings": firings, "points": points})
 

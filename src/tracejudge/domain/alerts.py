@@ -256,8 +256,10 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     is_firing: bool = False
     healthy_steps: int = 0
     """Since the last breach."""
+    since: Micros | None = None
+    """The end of the first window in breach."""
     baseline: float | None = None
-    """Held while a change is firing, or the trouble would become its own baseline."""
+    """What the last breach of a change was measured against."""
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
@@ -299,8 +301,9 @@ class Alert:
             return "firing"
         if self.check and self.check.problem:
             return "failing"
-        latest = self.check and self.check.latest
-        return "ok" if latest and latest.value is not None else "no_data"
+        if not (self.check and (latest := self.check.latest)) or latest.value is None:
+            return "no_data"
+        return "no_data" if self.definition.type == "change" and latest.baseline is None else "ok"
 
 
 Ending: TypeAlias = Literal["recovered", "resolved", "deleted"]

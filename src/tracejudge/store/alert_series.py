@@ -256,4 +256,5 @@ def unjudged(connection: Connection, project_pk: int, rule_pk: int) -> Collectio
 
 def oldest_change(connection: Connection) -> Micros | None:
     """What arrived since then may not be in any rule's queue yet."""
-    return connection.scalar(sa.select(changes.c.changed_at).order_by(changes.c.pk).limit(1))
+    query: sa.Select[Micros] = sa.select(changes.c.changed_at).order_by(changes.c.pk).limit(1)
+    return connection.scalar(query)

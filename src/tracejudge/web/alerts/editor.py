@@ -1,6 +1,7 @@
 """The form that creates or changes an alert, with its preview and its test."""
 
 import asyncio
+from dataclasses import astuple
 from typing import Any
 
 from fastapi import Request, Response
@@ -117,11 +118,12 @@ async def _week(
         if is_time
         else "number",
         "scale": 0.01 if condition.aggregation == "pct" else clock.SECOND if is_time else 1,
-        "points": [list(point) for point in week.points],
+        "points": [astuple(point) for point in week.points],
         "periods": [[p.fired_at, p.recovered_at or week.until] for p in week.periods],
     }
-    values = {"week": week, "chart": chart, "condition": condition, "wording": wording}
-    return render(request, "alerts/week.html", **values)
+    return render(
+        request, "alerts/week.html", week=week, chart=chart, condition=condition, wording=wording
+    )
 
 
 def _form(connection: Connection, project_id: str, alert: Alert | None) -> dict[str, Any]:
@@ -142,7 +144,8 @@ def _form(connection: Connection, project_id: str, alert: Alert | None) -> dict[
     return {
         "project": gauge.project,
         "alert": alert,
-        "values": fields.values_of(definition) | ({} if alert else {"name": ""}),
+        "values": fields.values_of(definition)
+        | ({} if alert else {"name": "", "roots_only": True}),
         "keys": keys,
         "rules": gauge.rules,
         "destinations": destinations.search(connection),
@@ -168,4 +171,4 @@ def _suggestion(questions: dict[str, Question]) -> Definition:
                 threshold=25,
                 **usual,
             )
-    return Definition(attribute="error_count", roots_only=True, threshold=10, **usual)
+    return Definition(attribute="error_count", threshold=10, **usual)
