@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from tracejudge.domain.errors import Conflict
@@ -37,8 +37,7 @@ class StudentForm(BaseModel):
 
 
 class EscalationForm(BaseModel):
-    below: float = Field(gt=0, le=100)
-    """In percent."""
+    below: float = Field(gt=0, le=1)
     to: str
     """`queue:ID`, `judge:NAME`, `new` for a queue of its own, or `same` for where it goes now."""
 
@@ -54,8 +53,13 @@ AsShown = Annotated[Evaluator, Depends(_as_shown)]
 
 @router.get(_PATH)
 async def learning(
-    request: Request, workspace: TheWorkspace, rule: TheRule, home: TheHome
+    request: Request,
+    workspace: TheWorkspace,
+    rule: TheRule,
+    home: TheHome,
+    below: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Response:
+    """`below` is a confidence that the report card suggests for escalation."""
     database, evaluator = workspace.database, rule.evaluator
     history = await database.read(evaluators.history, evaluator.id)
     before = history[-2] if len(history) > 1 else None
@@ -70,6 +74,7 @@ async def learning(
         rule=rule,
         standing=await status.status_of(workspace, evaluator),
         before=before,
+        below=below,
         terms_notice=TERMS_NOTICE,
         audit_share=audit.SHARE,
         usual_target=StudentSetting().target,
@@ -113,7 +118,7 @@ async def switch_escalation(
     if "off" in form:
         return _saved(request, rule, await switches.set_escalation(workspace, evaluator, None))
     given = filled_in(EscalationForm, form)
-    below, (kind, _, name) = given.below / 100, given.to.partition(":")
+    below, (kind, _, name) = given.below, given.to.partition(":")
     if kind == "same" and (now := workspace.definition_of(evaluator).escalation):
         escalation = now.model_copy(update={"below": below})
     elif kind == "judge":

@@ -1,0 +1,106 @@
+"""The Report card and Learning tabs, and comparing an edit."""
+
+import re
+
+import pytest
+
+from tests.loopback_jev import answer_for
+from tests.reports.measuring import card, judged_runs, says_yes, states, upload
+from tests.rig import CHOICE, SCORE
+from tests.web.browser import MARKUP, NARROW, Visitor
+
+pytestmark = pytest.mark.parametrize("rig", ["server"], indirect=True)
+
+
+def test_from_no_labels_to_a_corrected_judge(rig, page):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    rule = rig.rule(display_name=rig.project["name"])
+    runs = judged_runs(rig, [MARKUP, *states(35)])
+    texts = {run["id"]: run["inputs"]["text"] for run in runs}
+    truth = {id: answer_for(text, {"type": "noul"})["noul"] > 0.85 for id, text in texts.items()}
+    right = sum(truth[id] == says_yes(text) for id, text in texts.items())
+    # Past the size of a form, and with one bad row.
+    file = "run_id,label,note\n" + "".join(f"{id},{truth[id]},{'x' * 60_000}\n" for id in texts)
+    file += "nothing,yes,\n"
+
+    page.goto(f"/ui/rules/{rule['id']}/report")
+    page.get_by_role("button", name="Upload labels").click()
+    chosen = {"name": "labels.csv", "mimeType": "text/csv", "buffer": file.encode()}
+    page.get_by_label("File").set_input_files(chosen)
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.locator("#receipt")).to_contain_text("36 labels added")
+    expect(page.locator("#receipt")).to_contain_text("Line 38 has no")
+    page.keyboard.press("Escape")
+    summary = page.get_by_role("region", name="Agreement", exact=True)
+    expect(summary).to_contain_text(f"agrees with {right / 36:.0%} of 36 labels")
+    expect(page.get_by_role("link", name="Open the run")).to_have_count(36 - right)
+    page.set_viewport_size(NARROW)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    page.get_by_role("link", name="Learning", exact=True).click()
+    correction = page.get_by_role("region", name="Correction")
+    correction.get_by_role("button", name="Turn on").click(timeout=60_000)
+    expect(correction.get_by_role("button", name="Turn off")).to_be_visible()
+    page.get_by_role("link", name="Report card", exact=True).click()
+    expect(summary).to_contain_text("With its correction")
+
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="Compare on the labels").click()
+    expect(page.locator("#comparison")).to_contain_text("nothing to compare")
+    page.locator(".message textarea").fill("Ticket: {{text}}")
+    page.get_by_role("button", name="Compare on the labels").click()
+    flips = sum(says_yes(text) != says_yes(f"Ticket: {text}") for text in texts.values())
+    expect(page.locator("#comparison tbody tr")).to_have_count(flips)
+
+    page.goto(f"/ui/rules/{rule['id']}/learning")
+    page.get_by_role("button", name="Roll back to version 1").click()
+    expect(page.get_by_text("This is version 3")).to_be_visible()
+    assert not card(rig, rule)["is_corrected"]
+
+
+def test_cards_of_every_type_keep_their_text_as_text(rig, visitor):
+    many = CHOICE | {"options": [f"{MARKUP}{number}" for number in range(77)]}
+    rule = rig.rule(questions={"topic": many, "mood": SCORE})
+    rows = [{"state": MARKUP + s, "topic": f"{MARKUP}3", "mood": 1} for s in states(20)]
+    upload(rig, rule, rows)
+    for key in ("topic", "mood"):
+        agreement = card(rig, rule, key)["agreement"]["value"]
+        page = visitor.page(f"/ui/rules/{rule['id']}/report", key=key)
+        assert f"agrees with {agreement:.0%} of 20 labels" in page
+        assert MARKUP not in page
+    assert (
+        len(re.findall(r'<th scope="row">', visitor.page(f"/ui/rules/{rule['id']}/report"))) == 77
+    )
+
+
+def test_the_student_needs_the_terms_and_escalation_makes_its_queue(rig, visitor):
+    rule = rig.rule(display_name=rig.project["name"])
+    path = f"/ui/rules/{rule['id']}/learning"
+    assert "terms forbid" in visitor.page(path)
+    assert "terms" in visitor.post(f"{path}/student", version=1, target=90).json()["fields"]
+    assert visitor.post(f"{path}/student", version=1, target=90, terms="on").status_code == 204
+    escalation = {"below": 0.4, "to": "new"}
+    assert visitor.post(f"{path}/escalation", version=1, **escalation).status_code == 409
+    assert visitor.post(f"{path}/escalation", version=2, **escalation).status_code == 204
+    assert visitor.post(f"{path}/escalation", version=3, below=0.6, to="same").status_code == 204
+
+    reviewer = Visitor(rig.server).sign_in_as("reviewer")
+    seen = reviewer.page(path)
+    assert "at least 90% of the time" in seen
+    assert "confidence under 0.6" in seen
+    assert f"Unsure answers of {rig.project['name']}" in seen
+    assert "Turn off" not in seen
+
+    assert visitor.post(f"{path}/student", version=4, off="").status_code == 204
+    assert visitor.post(f"{path}/escalation", version=5, off="").status_code == 204
+    assert "Turn off" not in visitor.page(path)
+
+
+def test_a_file_needs_the_pages_token_like_any_form(rig, visitor):
+    url = f"{rig.server.url}/ui/rules/{rig.rule()['id']}/report/upload"
+    headers = {"Content-Type": "application/octet-stream"}
+    assert visitor.http.post(url, "state,label\na,yes", headers=headers).status_code == 403
+    headers["X-CSRF-Token"] = visitor.csrf
+    assert "1 label added" in visitor.http.post(url, "state,label\na,yes", headers=headers).text
