@@ -10,8 +10,8 @@ import pytest
 import tracejudge
 from tests.judges.asking import STATE, WIRE_QUESTIONS, compatible
 from tests.loopback_jev import UNAUTHORIZED, LoopbackJev, Scripted, answer_for, status
-from tracejudge import scripting
 from tracejudge.judges import retry
+from tracejudge.scripting import running
 
 NOUL = {"type": "noul", "instructions": "So?"}
 
@@ -87,7 +87,7 @@ def test_a_failed_question_is_listed_beside_the_answers(jev):
     [(UNAUTHORIZED, "401"), (status(500), "in a row"), (status(429, retry_after=3600), "in a row")],
 )
 def test_a_fault_that_every_row_would_meet_stops_the_run(jev, monkeypatch, outage, words):
-    monkeypatch.setattr(scripting, "MOST_UNAVAILABLE", 5)
+    monkeypatch.setattr(running, "MOST_UNAVAILABLE", 5)
     jev.outage = outage
     endless = (f"Row {number}" for number in itertools.count())
     with pytest.raises(tracejudge.UserError, match=words):

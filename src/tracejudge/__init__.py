@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tracejudge.domain.errors import UserError
     from tracejudge.domain.judges import JudgeSpec
-    from tracejudge.scripting import close, judge, judge_rows
+    from tracejudge.scripting import close, judge, judge_rows, learn, report_cards
 
-__all__ = ["JudgeSpec", "UserError", "close", "judge", "judge_rows"]
+__all__ = ["JudgeSpec", "UserError", "close", "judge", "judge_rows", "learn", "report_cards"]
 
 
 def __getattr__(name: str) -> object:

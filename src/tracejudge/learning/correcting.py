@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from tracejudge.domain.questions import Choice, Noul, Question, Score
 from tracejudge.learning import bounds, regression
-from tracejudge.learning.examples import Example, groups_of
+from tracejudge.learning.examples import Example, groups_of, no_opinion
 from tracejudge.learning.features import Reader, Views
-from tracejudge.learning.fits import CorrectionFit
+from tracejudge.learning.fits import LABELS_FOR_A_HEAD, CorrectionFit
 from tracejudge.learning.heads import Floats
 from tracejudge.learning.models import Correction
 from tracejudge.learning.regression import Indices, Table
 from tracejudge.learning.report import LEAST_LABELS
 
-LABELS_FOR_A_HEAD = 40
 MOST_LABELS = 2000
 MANY_OPTIONS = 10
 
@@ -31,6 +30,8 @@ class _Lessons:
     question: Question
     labels: Indices
     judged: Floats
+    answered: NDArray[np.bool_]
+    """The other rows have only a label, which still teaches the first stage."""
     groups: Indices
     encoders: Sequence[str] = ()
     table: Table | None = None
@@ -43,10 +44,11 @@ class _Lessons:
             stage = regression.first_stage(
                 question, self.table, self.options, np.flatnonzero(mask), labels, self.groups[mask]
             )
-        head = regression.blend(question, stage.linear, stage.left_out, judged, labels)
-        count = len(question.outcomes)
-        answered = np.bincount(judged.argmax(axis=1), minlength=count)
-        untested = (np.bincount(labels, minlength=count) == 0) & (answered < _FEWEST_OF_AN_OUTCOME)
+        has, count = self.answered[mask], len(question.outcomes)
+        opinions = [opinion[has] for opinion in stage.left_out]
+        head = regression.blend(question, stage.linear, opinions, judged[has], labels[has])
+        given = np.bincount(judged[has].argmax(axis=1), minlength=count)
+        untested = (np.bincount(labels, minlength=count) == 0) & (given < _FEWEST_OF_AN_OUTCOME)
         return Correction(self.encoders, head, untested)
 
     def held_out(self) -> Floats:
@@ -69,13 +71,18 @@ class _Lessons:
 def fit_correction(
     reader: Reader, question: Question, examples: Sequence[Example]
 ) -> CorrectionFit:
-    rows = [e for e in examples if e.label is not None and e.judged is not None][-MOST_LABELS:]
-    groups, counted = np.array(groups_of(rows)), np.array([not e.chosen for e in rows], dtype=bool)
+    rows = [e for e in examples if e.label is not None][-MOST_LABELS:]
+    answered = np.array([e.judged is not None for e in rows], dtype=bool)
+    groups, counted = (
+        np.array(groups_of(rows)),
+        answered & np.array([not e.chosen for e in rows], bool),
+    )
     if too_few := _too_few(rows, len(set(groups[counted]))):
         return too_few
 
-    labels, judged = np.array([e.label for e in rows]), np.array([e.judged for e in rows], float)
-    candidates = [_Lessons(question, labels, judged, groups)]
+    labels = np.array([e.label for e in rows])
+    judged = np.array([e.judged or no_opinion(question) for e in rows], dtype=float)
+    candidates = [_Lessons(question, labels, judged, answered, groups)]
     if len(rows) >= LABELS_FOR_A_HEAD:
         states = [example.state for example in rows]
         fine = isinstance(question, Choice) and len(question.criteria) > MANY_OPTIONS
@@ -110,7 +117,7 @@ def fit_correction(
         corrected=corrected,
         plain_loss=float(before.mean()),
         corrected_loss=float(after.mean()),
-        held_out={e.id: tuple(p) for e, p in zip(rows, held_out.tolist(), strict=True)},
+        held_out={e.id: tuple(p) for e, p in zip(rows, held_out.tolist(), strict=True) if e.judged},
     )
 
 
@@ -118,7 +125,7 @@ def _too_few(rows: Sequence[Example], separate: int) -> CorrectionFit | None:
     if (needed := LEAST_LABELS - separate) > 0:
         reason = f"It needs {needed} more label{'s' * (needed > 1)}"
         if separate < len(rows):
-            reason += ", picked at random, on separate threads and states"
+            reason += " on judged rows, picked at random from separate threads and states"
         return CorrectionFit(False, f"{reason}.", len(rows), needed)
     others = len(rows) - max(Counter(example.label for example in rows).values())
     if (needed := _FEWEST_OF_AN_OUTCOME - others) > 0:
@@ -139,7 +146,8 @@ def _objection(lessons: _Lessons, held_out: Floats, counted: NDArray[np.bool_]) 
     if isinstance(lessons.question, Noul):
         # Never saying yes to something rare raises agreement, and makes the question useless.
         for outcome, name in enumerate(("yes", "no")):
-            found_before, found = (hits[lessons.labels == outcome].sum() for hits in (was, now))
+            rows = lessons.answered & (lessons.labels == outcome)
+            found_before, found = (hits[rows].sum() for hits in (was, now))
             if 2 * found < found_before:
                 return f"But it finds under half as many of the rows labelled {name}."
     return None

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from tracejudge.domain.questions import Content
+from tracejudge.domain.questions import Content, Question
 
 _MOST_THREADS_JOINED = 3
 
@@ -28,6 +28,10 @@ class Example:
     def answer(self) -> int | None:
         """The judge's likeliest outcome; the first on a tie."""
         return None if self.judged is None else self.judged.index(max(self.judged))
+
+
+def no_opinion(question: Question) -> tuple[float, ...]:
+    return (1 / len(question.outcomes),) * len(question.outcomes)
 
 
 def fingerprint(state: Content) -> bytes:

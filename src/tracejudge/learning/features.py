@@ -31,6 +31,7 @@ _ENCODED_CHARACTERS = 1000  # of each part
 _HASHED_CHARACTERS = 40_000
 _OPENING_TOKENS = 16
 _WAVES = 2048
+_FINE_WAVES = 8192  # with several encoders, whose finer distinctions fewer waves would blur
 _SHARPNESS = 2.0
 _REMEMBERED_TEXTS = 10_000
 _CHUNK = 64
@@ -63,6 +64,17 @@ class Reading(NamedTuple):
     """Its outward shape, whatever it is about."""
 
 
+class _Parts(NamedTuple):
+    last: str
+    before: str
+    rest: str
+    number: int
+
+    @property
+    def texts(self) -> tuple[str, str, str]:
+        return self.last, self.before, self.rest
+
+
 class Reader:
     """Loads encoders as they are needed, and remembers the embeddings of recent texts."""
 
@@ -83,16 +95,17 @@ class Reader:
 
     def read(self, states: Sequence[Content], encoders: Sequence[str]) -> Reading:
         parts = [_parts(state) for state in states]
-        texts = [_clipped(text, _ENCODED_CHARACTERS) for three in parts for text in three]
+        texts = [_clipped(text, _ENCODED_CHARACTERS) for each in parts for text in each.texts]
         joined = np.hstack([self._embed(texts, name) for name in encoders])
         vectors = joined.reshape(len(states), 3, -1) / np.float32(math.sqrt(len(encoders)))
         last, before, rest = vectors.swapaxes(0, 1)
         words, surroundings, overlaps, form = map(np.array, zip(*map(_counted, parts), strict=True))
         pairs = ((last, before), (last, rest), (before, rest))
         likeness = np.stack([(one * other).sum(axis=1) for one, other in pairs], axis=1)
-        angles = last @ _frequencies(last.shape[1])
+        waves = _WAVES if len(encoders) == 1 else _FINE_WAVES
+        angles = last @ _frequencies(last.shape[1], waves)
         views = Views(
-            meaning=np.hstack([np.cos(angles), np.sin(angles)]) / np.float32(math.sqrt(_WAVES)),
+            meaning=np.hstack([np.cos(angles), np.sin(angles)]) / np.float32(math.sqrt(waves)),
             wording=words,
             context=np.hstack([before, rest]),
             surroundings=surroundings,
@@ -103,7 +116,7 @@ class Reader:
         return Reading(views, gist, form)
 
     def _is_foreign(self, state: Content) -> bool:
-        text = " ".join(_clipped(part, _ENCODED_CHARACTERS) for part in _parts(state))
+        text = " ".join(_clipped(part, _ENCODED_CHARACTERS) for part in _parts(state).texts)
         if legibility_of_letters(text) is not Legibility.FULLY:
             return True
         words = [word for word in _PLAIN_WORD.findall(text) if word.islower()]
@@ -138,11 +151,16 @@ class Reader:
         return self._encoders[name]
 
 
-def _parts(state: Content) -> tuple[str, str, str]:
+def prompt_of(state: Content) -> str:
+    """What the last part replies to, if anything."""
+    return _parts(state).before
+
+
+def _parts(state: Content) -> _Parts:
     script = as_script(without_media(state)[0]).encode(errors="replace").decode()
     texts = [text for part in labelled_parts(script) if (text := part.text.strip())]
     *rest, before, last = ["", "", *texts]
-    return last, before, "\n".join(rest[2:])
+    return _Parts(last, before, "\n".join(rest[2:]), len(texts))
 
 
 def _clipped(text: str, length: int) -> str:
@@ -151,9 +169,11 @@ def _clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:head]} {text[head - length :]}"
 
 
-def _counted(parts: tuple[str, str, str]) -> tuple[Matrix, Matrix, list[float], list[float]]:
+def _counted(parts: _Parts) -> tuple[Matrix, Matrix, list[float], list[float]]:
     """All that needs no encoder: two hashed views, the overlaps and the form."""
-    last, before, rest = (wording.tokens_of(_clipped(text, _HASHED_CHARACTERS)) for text in parts)
+    last, before, rest = (
+        wording.tokens_of(_clipped(text, _HASHED_CHARACTERS)) for text in parts.texts
+    )
     earlier = rest + before
     known = set(earlier)
     added = [token for token in dict.fromkeys(last) if token not in known] if earlier else []
@@ -169,8 +189,15 @@ def _counted(parts: tuple[str, str, str]) -> tuple[Matrix, Matrix, list[float], 
     )
     lengths = [math.log1p(len(tokens)) for tokens in (last, before, rest)]
     overlaps = [x for source in (before, rest, earlier) for x in _unshared(last, source)]
-    form = [*lengths, *(3.0 * bool(tokens) for tokens in (before, rest))]
+    form = [*lengths, 3 * math.log1p(parts.number), *_style(parts.last)]
     return words, surroundings, lengths + overlaps, form
+
+
+def _style(text: str) -> list[float]:
+    """How much of it is capitals, digits and other scripts than English uses."""
+    text = text[:_ENCODED_CHARACTERS]
+    kinds = (str.isupper, str.isdigit, str.isascii)
+    return [5 * math.sqrt(sum(map(kind, text)) / max(len(text), 1)) for kind in kinds]
 
 
 def _unshared(tokens: list[str], source: list[str]) -> list[float]:
@@ -187,8 +214,8 @@ def _unshared(tokens: list[str], source: list[str]) -> list[float]:
 
 
 @cache
-def _frequencies(width: int) -> Matrix:
+def _frequencies(width: int, waves: int) -> Matrix:
     """For random Fourier features. From a hash, as NumPy may change what a seed gives."""
-    noise = hashlib.shake_128(b"tracejudge").digest(width * _WAVES // 8)
-    bits = np.unpackbits(np.frombuffer(noise, dtype=np.uint8)).reshape(width, _WAVES)
+    noise = hashlib.shake_128(b"tracejudge").digest(width * waves // 8)
+    bits = np.unpackbits(np.frombuffer(noise, dtype=np.uint8)).reshape(width, waves)
     return (bits * np.float32(2) - 1) * np.float32(math.sqrt(_SHARPNESS))

@@ -8,6 +8,9 @@ from typing import Literal, TypeAlias
 
 from tracejudge.learning.bounds import Rate
 
+LABELS_FOR_A_HEAD = 40
+"""With fewer, a correction only calibrates."""
+
 Declined: TypeAlias = Literal["unsure", "unfamiliar", "unqualified"]
 """Why a student leaves a question to the judge."""
 

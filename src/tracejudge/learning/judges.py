@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 
 from tracejudge.domain.answers import Answer, Verdict
-from tracejudge.domain.questions import Content, Question, Questions
+from tracejudge.domain.questions import Content, Questions
 from tracejudge.judges.protocol import Judge, JudgeInfo
+from tracejudge.learning.examples import no_opinion
 from tracejudge.learning.fits import Model
 from tracejudge.learning.learner import Learner
 
@@ -55,7 +56,3 @@ class CorrectedJudge:
 
     async def close(self) -> None:
         """The judge and the learner are shared, and are their owners' to close."""
-
-
-def no_opinion(question: Question) -> tuple[float, ...]:
-    return (1 / len(question.outcomes),) * len(question.outcomes)

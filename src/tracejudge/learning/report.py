@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tracejudge.domain.answers import Answer
+from tracejudge.domain.answers import DECIMALS, Answer
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.questions import Noul, Question, Score
 from tracejudge.learning import bounds
@@ -191,7 +191,9 @@ def _threshold(question: Question, rows: Sequence[_Row], precision: float) -> Th
     is_noul = isinstance(question, Noul)
 
     def value(row: _Row) -> float:
-        return row.answer.probabilities[0] if is_noul else row.answer.confidence
+        """Rounded as it is in feedback, so that a filter on the threshold passes these rows."""
+        answer = row.answer
+        return round(answer.probabilities[0] if is_noul else answer.confidence, DECIMALS)
 
     rows = sorted(rows, key=value, reverse=True)
     values, right = [*map(value, rows), -1.0], _came_true(question, rows)

@@ -12,7 +12,7 @@ from tracejudge.domain.questions import Question, Questions
 from tracejudge.learning import qualifying, regression
 from tracejudge.learning.examples import Example, groups_of
 from tracejudge.learning.familiarity import Familiarity
-from tracejudge.learning.features import Reader, Reading
+from tracejudge.learning.features import Reader, Reading, prompt_of
 from tracejudge.learning.fits import StudentFit
 from tracejudge.learning.heads import Floats, Head, opinions_of
 from tracejudge.learning.models import Student
@@ -25,7 +25,8 @@ MOST_LEARNT = 2000
 _FOLDS = 5
 _CHUNK = 256
 _LARGEST_GROUP = 100
-_FAMILIAR_SHARES = (0.95, 0.995)  # of its own states, those within each of the two distances
+_MOST_KIN = 10
+_FAMILIAR_SHARES = (0.92, 0.99)  # of its own states, those within each of the two distances
 
 
 @dataclass(slots=True)
@@ -62,7 +63,7 @@ def fit_student(
     typical = np.zeros(len(states), dtype=bool)
     for course in courses.values():
         typical[[row for row, example in course.examples.items() if not example.chosen]] = True
-    familiarity, farthest, familiar = _familiar(gists, forms, groups, typical)
+    familiarity, farthest, familiar = _familiar(gists, forms, _kin(states, groups), typical)
 
     heads, cuts = {}, {}
     asked, answered = np.zeros((2, len(states)), dtype=int)
@@ -184,6 +185,17 @@ def _familiar(
     # With a little room, for states that are all alike in one respect.
     farthest = np.quantile(distances[rows], _FAMILIAR_SHARES, axis=0).diagonal() + 0.5
     return Familiarity.of(gists[rows], forms[rows]), farthest, (distances <= farthest).all(axis=1)
+
+
+def _kin(states: Sequence[Example], groups: Indices) -> Indices:
+    """The groups, joined where they are replies to one prompt that is no stock phrase.
+
+    Such replies vouch for each other, and would make every new prompt look strange.
+    """
+    prompts = {group: prompt_of(e.state) for e, group in zip(states, groups, strict=True)}
+    counts, firsts = Counter(prompts.values()), {text: group for group, text in prompts.items()}
+    joined = {g: firsts[text] for g, text in prompts.items() if text and counts[text] <= _MOST_KIN}
+    return np.array([joined.get(group, group) for group in groups])
 
 
 def _blended(course: _Course, groups: Indices) -> tuple[Head, Floats]:

@@ -1,0 +1,134 @@
+import asyncio
+import random
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.learning import shop
+from tests.learning.shop import MOOD, TOPIC, UPSET
+from tracejudge.domain.errors import Invalid
+from tracejudge.learning import models, teaching
+from tracejudge.learning.examples import Example
+from tracejudge.learning.learner import Learner
+from tracejudge.learning.qualifying import Trial
+
+QUESTIONS = {"upset": UPSET, "topic": TOPIC, "mood": MOOD}
+
+
+def taught(question, count=200, right=1.0):
+    return [replace(e, label=None) for e in shop.examples(question, count, right=right)]
+
+
+def study(reader, fit, states):
+    student = models.unpacked(fit.model.data)
+    return student.study(reader.read(states, student.encoders))
+
+
+@pytest.fixture(scope="module")
+def fit(reader):
+    return teaching.fit_student(
+        reader, QUESTIONS, {n: taught(q) for n, q in QUESTIONS.items()}, 0.95
+    )
+
+
+def test_it_answers_new_states_as_the_judge_would(reader, fit):
+    new = shop.messages(40, 200)
+    studied = study(reader, fit, [text for text, _, _ in new])
+    for name, question in QUESTIONS.items():
+        agrees = [
+            np.argmax(said[name]) == shop.label(question, topic, mood)
+            for said, (_, topic, mood) in zip(studied, new, strict=True)
+            if not isinstance(said[name], str)
+        ]
+        assert len(agrees) >= 28
+        assert np.mean(agrees) >= 0.95
+    assert 0.7 < fit.settled_share <= min(standing.share for standing in fit.questions.values())
+
+
+def test_it_declines_another_subject_or_another_form(reader, fit):
+    strange = ["the referee was awful in the final", {"input": "hi", "output": "red lamp was okay"}]
+    assert study(reader, fit, strange) == [dict.fromkeys(QUESTIONS, "unfamiliar")] * 2
+
+
+def test_a_judge_that_cannot_be_predicted_keeps_its_question_and_no_call_is_saved(reader):
+    examples = {"upset": taught(UPSET), "topic": taught(TOPIC, right=0.7), "mood": []}
+    fit = teaching.fit_student(reader, QUESTIONS, examples, 0.95)
+    assert [standing.qualified for standing in fit.questions.values()] == [True, False, False]
+    assert fit.questions["mood"].reason.startswith("It needs at least 120 more")
+    assert fit.settled_share == 0
+
+
+def test_a_rare_yes_must_be_seen_often_enough(reader):
+    rows = taught(UPSET)
+    rare = [e for e in rows if e.answer == 1] + [e for e in rows if e.answer == 0][:3]
+    fit = teaching.fit_student(reader, {"upset": UPSET}, {"upset": rare}, 0.95)
+    assert fit.model is None
+    assert 'said "yes" 3 times' in fit.questions["upset"].reason
+
+
+def test_states_beyond_those_it_learns_from_still_test_it(reader, monkeypatch):
+    monkeypatch.setattr(teaching, "MOST_LEARNT", 60)
+    rows = [replace(e, chosen=n < 20) for n, e in enumerate(taught(TOPIC))]
+    standing = teaching.fit_student(reader, {"topic": TOPIC}, {"topic": rows}, 0.95).questions
+    assert 130 < standing["topic"].agreement.rows <= 180
+
+
+def trial(question, references, said, sureness):
+    examples = [Example(str(n), f"s{n}", reference) for n, reference in enumerate(references)]
+    chances = np.where(
+        np.array(said)[:, None] == [0, 1], *np.array([sureness, 1 - sureness])[..., None]
+    )
+    return Trial(question, examples, chances, np.ones(len(said), dtype=bool))
+
+
+def test_always_saying_no_to_a_two_percent_question_does_not_qualify():
+    references = [int(row % 50 > 0) for row in range(3000)]
+    sureness = np.random.default_rng(0).uniform(0.95, 1, 3000)
+    assert trial(TOPIC, references, [1] * 3000, sureness).standing(0.95, 3000)[0].qualified
+    standing, cut = trial(UPSET, references, [1] * 3000, sureness).standing(0.95, 3000)
+    assert (standing.qualified, cut) == (False, None)
+
+
+def test_a_student_just_under_its_target_seldom_qualifies():
+    rng, sureness = random.Random(0), np.linspace(0.6, 1, 400)
+    passed = sum(
+        trial(TOPIC, [int(rng.random() > 0.949) for _ in range(400)], [0] * 400, sureness)
+        .standing(0.95, 400)[0]
+        .qualified
+        for _ in range(100)
+    )
+    assert passed <= 10
+
+
+async def test_the_learner_applies_in_one_child_while_the_other_is_held_up(settings, fit):
+    learner = Learner(settings)
+    try:
+        with pytest.raises(Invalid, match="target"):
+            await learner.fit_student(QUESTIONS, {}, 95)
+        calibration = await learner.fit_correction(UPSET, shop.examples(UPSET, 30))
+        fitting = asyncio.create_task(learner.fit_correction(MOOD, shop.examples(MOOD, 1400)))
+        text, topic, _ = shop.messages(1, 200)[0]
+        (corrected,) = await learner.correct(text, [(calibration.model, (0.9, 0.1))])
+        said = await learner.study(fit.model, text)
+        assert not fitting.done()
+        fitting.cancel()
+    finally:
+        await learner.close()
+    assert corrected[0] < 0.9
+    assert np.argmax(said["topic"]) == topic
+    assert {type(p) for p in (*corrected, *said["topic"], calibration.plain_loss)} == {float}
+
+
+def test_only_the_children_load_numpy_and_only_one_loads_scipy():
+    code = (
+        "import sys, tracejudge.scripting\n"
+        "from tracejudge.learning import audit, choosing\n"
+        "assert 'numpy' not in sys.modules\n"
+        "sys.modules['torch'] = None\n"
+        "import tracejudge.learning.hosts\n"
+        "assert 'scipy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
