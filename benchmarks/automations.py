@@ -40,11 +40,11 @@ def automation(rig: Rig, receiver: Receiver, **fields: str) -> dict:
     return call("POST", "/runs/rules", body | fields)
 
 
-def latency(per_second: int = 50) -> None:
+def latency(per_second: int = 50, seconds: float = 20) -> None:
     with traffic.rig() as rig, Receiver() as receiver:
         rig.rule(questions=QUESTIONS)
         automation(rig, receiver, filter="feedback.q0:*")
-        sent = send_paced(rig, per_second, 20)
+        sent = send_paced(rig, per_second, seconds)
         eventually(lambda: len(receiver.requests) >= len(sent), 120)
         path = rig.server.data_dir / "tracejudge.db"
         with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as file:

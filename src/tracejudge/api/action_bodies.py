@@ -72,9 +72,10 @@ class ActionFields(BaseModel):
     extend_webhook_trace_retention: bool | None = None
 
     @property
-    def does_more_than_judge(self) -> bool:
-        targets = self.add_to_annotation_queue_id, self.add_to_dataset_id, self.webhooks
-        return bool(any(targets) or self.extend_only)
+    def other_actions(self) -> list[str]:
+        """The fields that ask for something besides an evaluator."""
+        names = "add_to_annotation_queue_id", "add_to_dataset_id", "webhooks", "extend_only"
+        return [name for name in names if getattr(self, name)]
 
     def check_role(self, request: Request) -> None:
         has_address = any(not webhook.destination_id for webhook in self.webhooks or ())

@@ -165,10 +165,10 @@ class RuleChange(RuleFields, EvaluatorFields, ActionFields):
         fixed = {name: extra.get(name) for name in ("session_id", "dataset_id")}
         if isinstance(rule, Rule):
             fixed["evaluator_id"] = self.evaluator_id
-            if self.does_more_than_judge:
+            if asked := self.other_actions:
                 raise Invalid(
-                    "This rule only judges, and cannot be given actions. Make a new rule for "
-                    "them, with a filter on its feedback."
+                    f"This rule only judges, and cannot be given `{asked[0]}`. Make a new rule "
+                    "for that, with a filter on this one's feedback."
                 )
         elif sent := self.model_fields_set & EvaluatorFields.model_fields.keys():
             raise Invalid(f"`{min(sent)}` is an evaluator's, and this rule is an automation.")

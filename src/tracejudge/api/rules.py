@@ -77,7 +77,7 @@ async def create_decision_model(workspace: TheWorkspace, body: NewDecisionModel)
 @router.post("/v1/runs/rules", dependencies=EDITORS)
 async def create_rule(request: Request, workspace: TheWorkspace, body: NewRule) -> Response:
     """Makes an automation, or applies an existing evaluator to another project or dataset."""
-    if body.evaluator_id and not body.does_more_than_judge:
+    if body.evaluator_id and not body.other_actions:
         return await _create(workspace, body, body.evaluator_id)
     body.check_role(request)
     name, place, policy = body.display_name, body.place, body.policy()
