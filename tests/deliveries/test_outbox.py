@@ -40,7 +40,7 @@ async def attempt(post, error=None):
 async def test_a_dead_receiver_gets_one_attempt_at_a_time_for_a_day(post, hook, wait):
     ids = await post.enqueue(hook, *map(str, range(40)))
     assert len(await attempt(post, DOWN)) == outbox.WEBHOOKS_AT_ONCE
-    assert await attempt(post, DOWN) == []
+    assert [len(await attempt(post, DOWN)) for _ in range(2)] == [1, 0]
     for _ in range(outbox.DOWN_AFTER):
         wait(MINUTE)
         assert len(await attempt(post, DOWN)) == 1
@@ -74,14 +74,18 @@ async def test_retry_after_holds_back_every_message(post, hook, wait):
 
 async def test_a_message_that_always_fails_holds_up_no_new_one(post, hook, wait):
     await post.enqueue(hook, "poison")
-    await attempt(post, DOWN)
-    wait(MINUTE)
-    new = await post.enqueue(hook, "new")
-    assert await attempt(post) == new
+    for key in "ab":  # before its retry is due, and after
+        await attempt(post, DOWN)
+        wait(MINUTE if key == "b" else 0)
+        new = await post.enqueue(hook, key)
+        assert await attempt(post) == new
+        wait(MINUTE)
 
 
 async def test_a_recovery_never_overtakes_its_firing(post, hook, wait):
     firing, recovery = await post.enqueue(hook, "firing", "recovery", order_key="alert")
+    with pytest.raises(Conflict, match="may close an incident"):
+        await post.write(destinations.delete, hook.id)
     for _ in range(2):
         assert await attempt(post, DOWN) == [firing]
         wait(MINUTE)

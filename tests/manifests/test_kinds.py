@@ -52,6 +52,8 @@ async def test_a_whole_set_up_is_applied_once_exported_and_pruned(site):
     assert support.definition.student.target == 0.95
     assert site.workspace.definition_of(second).second_judge.headers == {"X-Key": "t-s3cret"}
 
+    assert await site.apply(WHOLE.replace("pagerduty", "PagerDuty"), **ADMIN) == []
+
     exported = await site.export()
     assert "s3cret" not in exported + repr(planned)
     assert await site.apply(WHOLE, **ADMIN) == await site.apply(exported, prune=True) == []

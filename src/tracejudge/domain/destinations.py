@@ -2,16 +2,18 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
 
-Kind: TypeAlias = Literal["webhook", "slack", "pagerduty", "email"]
-Severity: TypeAlias = Literal["critical", "error", "warning", "info"]
+_IN_ANY_CASE = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
+
+Kind: TypeAlias = Annotated[Literal["webhook", "slack", "pagerduty", "email"], _IN_ANY_CASE]
+Severity: TypeAlias = Annotated[Literal["critical", "error", "warning", "info"], _IN_ANY_CASE]
 
 KIND_NAMES: dict[Kind, str] = {
     "webhook": "Webhook",
@@ -83,7 +85,7 @@ class Address(BaseModel):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        for name in self.model_dump(exclude_defaults=True).keys() & Address.model_fields.keys():
+        for name in self.model_dump(include=set(Address.model_fields), exclude_defaults=True):
             if name not in ("kind", *FIELDS[self.kind]):
                 raise Invalid(f"A destination of the kind {self.kind} has no `{name}`.")
         return self

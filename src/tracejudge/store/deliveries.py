@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Iterable
+from typing import get_args
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -104,12 +105,15 @@ def search(
     offset: int = 0,
 ) -> list[Delivery]:
     """The newest first."""
-    wanted = {
-        destinations.c.id: destination_id,
-        deliveries.c.source_id: source_id,
-        deliveries.c.status: status,
-    }
-    query = _LISTED.where(*(column == value for column, value in wanted.items() if value))
+    query = _LISTED.where(deliveries.c.source_id == source_id) if source_id else _LISTED
+    if destination_id or status:
+        # With both of its columns named, the index gives the newest without a sort of them all.
+        lanes = sa.select(destinations.c.pk)
+        lanes = lanes.where(destinations.c.id == destination_id) if destination_id else lanes
+        query = query.where(
+            deliveries.c.destination_pk.in_(connection.scalars(lanes).all()),
+            deliveries.c.status.in_([status] if status else get_args(Status)),
+        )
     if ids is not None:
         query = query.where(deliveries.c.id.in_(ids))
     rows = connection.execute(query.order_by(deliveries.c.pk.desc()).limit(limit).offset(offset))

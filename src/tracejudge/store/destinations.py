@@ -102,4 +102,14 @@ def delete(connection: Connection, id: str) -> None:
     destination = get(connection, id)
     if users := users_of(connection, id):
         raise Conflict(f"'{users[0]}' sends to the destination '{destination.name}'.")
+    unsent = sa.exists().where(
+        deliveries.c.destination_pk == destination.pk,
+        deliveries.c.status == "pending",
+        deliveries.c.order_key.is_not(None),
+    )
+    if not destination.failures and connection.scalar(sa.select(unsent)):
+        raise Conflict(
+            f"An alert has a notice for '{destination.name}', which may close an incident. "
+            "Delete the alert first, and the destination a moment later."
+        )
     connection.execute(destinations.delete().where(destinations.c.id == id))

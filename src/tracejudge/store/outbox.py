@@ -47,7 +47,10 @@ class Attempt(NamedTuple):
 _now = sa.bindparam("now", type_=sa.BigInteger)
 _in_lane = deliveries.c.destination_pk == destinations.c.pk
 _is_next = deliveries.c.order_key.is_(None) | ~is_behind_another
-_HELD = sa.select(deliveries.c.destination_pk).where(deliveries.c.token.is_not(None))
+# The range is there to choose the index of held rows.
+_HELD = sa.select(deliveries.c.destination_pk).where(
+    deliveries.c.token.is_not(None), deliveries.c.due_at.between(0, clock.LATEST)
+)
 _WITH_WORK = sa.select(destinations).where(
     destinations.c.paused_until <= _now,
     sa.exists().where(
@@ -127,8 +130,9 @@ def _note_health(connection: Connection, destination: AnyRow, attempts: list[Att
         if not error:
             health |= {"failures": 0, "last_delivered_at": now}
         elif not error.is_final:
-            # Attempts that were made side by side count as one failure.
-            pause = max(backoff(then.failures + 1, LONGEST_PAUSE), error.asked_wait)
+            # Attempts that were made side by side count as one failure. The first brings no
+            # pause, since the fault may be one message's.
+            pause = max(then.failures and backoff(then.failures, LONGEST_PAUSE), error.asked_wait)
             until = max(now + pause, health.get("paused_until", destination.paused_until))
             health |= {"failures": then.failures + 1, "paused_until": until}
     if health:
