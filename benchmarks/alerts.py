@@ -80,10 +80,13 @@ def cpu_seconds(server: Server) -> float:
     return sum(psutil.Process(server.process.pid).cpu_times()[:2])
 
 
-def share_of_a_core(server: Server, seconds: float) -> float:
-    before = cpu_seconds(server)
-    time.sleep(seconds)
-    return (cpu_seconds(server) - before) / seconds
+def share_of_a_core(server: Server, watched: list[dict[str, object]], seconds: float) -> float:
+    """It includes creating the alerts, so each one's first check is paid for in full."""
+    began, before = time.monotonic(), cpu_seconds(server)
+    for rule in watched:
+        server.call("POST", PATH, {"rule": rule})
+    time.sleep(max(0, began + seconds - time.monotonic()))
+    return (cpu_seconds(server) - before) / (time.monotonic() - began)
 
 
 def remove_alerts(server: Server) -> None:
@@ -109,10 +112,8 @@ def main(runs: int, rate: float, seconds: float, folder: Path | None) -> None:
     with Server(folder) as server:
         remove_alerts(server)
         time.sleep(10)  # the work of starting
-        print(f"No alerts: {share_of_a_core(server, 10):.2%} of a core")
-        for rule in rules():
-            server.call("POST", PATH, {"rule": rule})
-        share = share_of_a_core(server, seconds)
+        print(f"No alerts: {share_of_a_core(server, [], 10):.2%} of a core")
+        share = share_of_a_core(server, rules(), seconds)
         states = [alert["state"] for alert in server.call("GET", PATH)]
         ages = [time.time() - datetime.fromisoformat(s["checked_at"]).timestamp() for s in states]
         print(f"{len(states)} alerts: {share:.2%} of a core over {seconds:g} s")

@@ -28,22 +28,22 @@ def path(server):
 
 
 def test_an_alert_fires_once_and_recovers_once_across_a_crash(tmp_path):
-    with Server(tmp_path / "data") as server, Receiver() as receiver:
+    with Server(tmp_path / "data") as server, Receiver() as receiver, Receiver() as pager:
         rig = Rig(server, None)
         path = f"/platform/alerts/{rig.project['id']}"
         config = {"url": f"{receiver.url}/s3cret", "body": '{"team": "a", "project_name": "x"}'}
         rule = LANGSMITH_RULE | {"window_minutes": None, "window_seconds": 2}
-        body = {"rule": rule, "actions": [{"target": "webhook", "config": config}]}
+        paging = {"target": "pagerduty", "config": {"integration_key": "k" * 32, "url": pager.url}}
+        body = {"rule": rule, "actions": [{"target": "webhook", "config": config}, paging]}
         created = server.call("POST", path, body)
         assert "s3cret" not in str(created)
         path += f"/{created['rule']['id']}"
 
         rig.send(*(rig.new_run("<!channel>", name="failed-run", error="boom") for _ in range(2)))
-        eventually(lambda: receiver.requests)
-        eventually(lambda: server.call("GET", "/deliveries", status="delivered"))
+        eventually(lambda: len(server.call("GET", "/deliveries", status="delivered")) == 2)
         server.kill()
         server.start()
-        eventually(lambda: rig.run() and len(receiver.requests) > 1)
+        eventually(lambda: rig.run() and len(receiver.requests + pager.requests) >= 4)
 
         fired, recovered = (request.json for request in receiver.requests)
         assert (fired["status"], recovered["status"]) == ("firing", "recovered")
@@ -58,7 +58,9 @@ def test_an_alert_fires_once_and_recovers_once_across_a_crash(tmp_path):
         }.items()  # fmt: skip
         assert "channel" not in str(fired)
         (firing,) = server.call("GET", f"{path}/firings")
-        assert (firing["ending"], len(firing["deliveries"])) == ("recovered", 2)
+        assert (firing["ending"], len(firing["deliveries"])) == ("recovered", 4)
+        paged = [(each.json["event_action"], each.json["dedup_key"]) for each in pager.requests]
+        assert paged == [("trigger", firing["id"]), ("resolve", firing["id"])]
         link = urlsplit(fired["runs_url"])
         page = Visitor(server).sign_in().get(f"{link.path}?{link.query}")
         assert page.ok

@@ -3,7 +3,8 @@ from hypothesis import strategies as st
 
 from tracejudge.alerts.deciding import Horizon, decide
 from tracejudge.domain import clock
-from tracejudge.domain.alerts import Condition, Reading, State
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Reading, State
 
 LATENCY = Condition(attribute="latency", threshold=5, window_seconds=3)
 BAD, GOOD = 9, 1

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tracejudge.domain import clock
-from tracejudge.domain.alerts import Condition, Reading, State
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Reading, State
 from tracejudge.domain.clock import Micros
 
 NEW_NORMAL_AFTER = clock.DAY

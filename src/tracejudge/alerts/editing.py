@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 from tracejudge.alerts import notices
 from tracejudge.alerts.measuring import Gauge
 from tracejudge.domain import clock
-from tracejudge.domain.alerts import Alert, Condition, Definition, State
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Alert, Definition, State
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.links import Links

@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from tracejudge.alerts import windows
 from tracejudge.alerts.windows import Measure
 from tracejudge.domain import clock
-from tracejudge.domain.alerts import Condition, Reading
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Reading
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Kind
 from tracejudge.domain.rules import Rule

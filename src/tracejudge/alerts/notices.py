@@ -12,7 +12,8 @@ from tracejudge.alerts import wording
 from tracejudge.alerts.deciding import Event
 from tracejudge.deliveries import sending
 from tracejudge.domain import clock, filters
-from tracejudge.domain.alerts import Alert, Condition, Definition, Ending, Firing, Reading
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Alert, Definition, Ending, Firing, Reading
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.deliveries import Delivery, Message, Notice
 from tracejudge.domain.destinations import Address
@@ -88,20 +89,15 @@ def history(
     connection: Connection, alert: Alert, limit: int, offset: int = 0
 ) -> list[tuple[Firing, list[Delivery]]]:
     """The latest firings, each with those of its deliveries that are still kept."""
-    listed = [
-        (
-            f,
-            [
-                deliveries.id_of(to, _key(f, is_end=e))
-                for e in (False, True)
-                for to in f.destinations
-            ],
-        )
-        for f in alerts.firings(connection, alert.pk, limit, offset)
-    ]
+    listed = [(f, _delivery_ids(f)) for f in alerts.firings(connection, alert.pk, limit, offset)]
     wanted = [id for _, ids in listed for id in ids]
     found = {each.id: each for each in deliveries.search(connection, ids=wanted, limit=len(wanted))}
     return [(firing, [found[id] for id in ids if id in found]) for firing, ids in listed]
+
+
+def _delivery_ids(firing: Firing) -> list[str]:
+    keys = _key(firing, is_end=False), _key(firing, is_end=True)
+    return [deliveries.id_of(to, key) for key in keys for to in firing.destinations]
 
 
 async def send_test(

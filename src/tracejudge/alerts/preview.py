@@ -10,7 +10,8 @@ from tracejudge.alerts import deciding, editing, measuring
 from tracejudge.alerts.deciding import Horizon
 from tracejudge.alerts.measuring import Gauge
 from tracejudge.domain import clock
-from tracejudge.domain.alerts import Condition, Reading, State
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Reading, State
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Kind
 from tracejudge.store import bulk

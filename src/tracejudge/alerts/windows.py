@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
-from tracejudge.domain.alerts import PERCENTILES, Condition
+from tracejudge.domain.alert_conditions import PERCENTILES, Condition
 from tracejudge.domain.clock import Micros
 from tracejudge.store.alert_series import Slot
 

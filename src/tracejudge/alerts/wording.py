@@ -1,6 +1,6 @@
 """Conditions and their values in words, for notices and pages alike."""
 
-from tracejudge.domain.alerts import Condition
+from tracejudge.domain.alert_conditions import Condition
 
 _OPERATORS = {"gt": "above", "gte": "at least", "lt": "below", "lte": "at most"}
 _SPEAKERS = {None: "", "judge": "", "user": "end users' ", "label": "reviewers' "}
@@ -13,7 +13,7 @@ def length(seconds: int) -> str:
 
 
 def amount(condition: Condition, value: float) -> str:
-    number = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    number = f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
     if condition.aggregation == "pct":
         return f"{round(value, 2):g}%"
     return f"{number} s" if condition.attribute in ("latency", "evaluator_lag") else number

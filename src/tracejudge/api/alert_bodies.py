@@ -7,7 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from tracejudge.alerts import wording
 from tracejudge.api.routing import Id, time_out
 from tracejudge.domain import jsontext
-from tracejudge.domain.alerts import MAX_DESTINATIONS, Alert, Condition, Definition
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import MAX_DESTINATIONS, Alert, Definition
 from tracejudge.domain.destinations import Address, Destination
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject

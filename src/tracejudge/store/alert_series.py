@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock, filters
-from tracejudge.domain.alerts import PERCENTILES, Condition
+from tracejudge.domain.alert_conditions import PERCENTILES, Condition
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Kind
 from tracejudge.domain.filters.tree import Filter, all_of

@@ -11,7 +11,8 @@ from tracejudge.alerts import editing, notices, preview, wording
 from tracejudge.alerts.measuring import Gauge
 from tracejudge.deliveries.editing import address_of
 from tracejudge.domain import clock
-from tracejudge.domain.alerts import Alert, Condition, Definition
+from tracejudge.domain.alert_conditions import Condition
+from tracejudge.domain.alerts import Alert, Definition
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.projects import Project
 from tracejudge.domain.questions import Choice, Noul, Question

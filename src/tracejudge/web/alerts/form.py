@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from tracejudge.domain.alerts import Aggregation, Attribute, Condition, Definition
+from tracejudge.domain.alert_conditions import Aggregation, Attribute, Condition
+from tracejudge.domain.alerts import Definition
 from tracejudge.web.errors import FieldErrors
 from tracejudge.web.routing import Form
 
