@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from tracejudge.domain import alerts
+from tracejudge.domain.alert_conditions import Condition
 from tracejudge.domain.automations import MAX_DESTINATIONS, Actions
 from tracejudge.domain.destinations import Kind, Severity
 from tracejudge.domain.errors import Invalid
@@ -154,7 +155,7 @@ class AutomationEntry(Selection, NamedEntry):
         return writing.policy_fields(self.policy, paused=self.paused) | {"actions": actions}
 
 
-class AlertEntry(alerts.Condition, NamedEntry):
+class AlertEntry(Condition, NamedEntry):
     """A condition on a sliding window, and who is told."""
 
     model_config = CONFIG
