@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from tracejudge.api import (
     access,
     alerts,
+    connections,
     datasets,
     deliveries,
     errors,
@@ -14,6 +15,7 @@ from tracejudge.api import (
     examples,
     experiments,
     feedback,
+    imports,
     ingest,
     learning,
     manifests,
@@ -43,7 +45,7 @@ def create_app(workspace: Workspace) -> FastAPI:
         app.include_router(routes.router)
     for routes in (datasets, examples, experiments, retention):
         app.include_router(routes.router)
-    for routes in (deliveries, alerts, review, learning, reports):
+    for routes in (deliveries, alerts, review, learning, reports, connections, imports):
         app.include_router(routes.router)
     app.include_router(systemone.router(workspace.judges))
     app.include_router(manifests.router)

@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from tracejudge.cli.attach import attach
 from tracejudge.cli.demo import demo
+from tracejudge.cli.importing import import_files
 from tracejudge.cli.judge import judge
 from tracejudge.cli.manifests import apply, export, schema, templates
 from tracejudge.cli.serve import serve
@@ -20,12 +22,14 @@ for command in (
     serve,
     demo,
     judge,
+    attach,
     apply,
     export,
     schema,
     templates,
 ):
     app.command()(command)
+app.command("import")(import_files)
 
 
 def main() -> None:

@@ -13,10 +13,12 @@ from tracejudge.web import (
     automations,
     browsing,
     charts,
+    connections,
     datasets,
     deliveries,
     errors,
     evaluators,
+    imports,
     learning,
     projects,
     review,
@@ -39,6 +41,8 @@ _AREAS = (
     alerts,
     deliveries,
     review,
+    connections,
+    imports,
 )
 
 

@@ -4,7 +4,15 @@ Rows that arrive in bulk refer to each other without foreign keys: feedback can 
 run and a child before its parent, and deletion removes them together by trace.
 """
 
-from tracejudge.store.schema import alerts, automations, deliveries, learning, reports, review
+from tracejudge.store.schema import (
+    alerts,
+    automations,
+    connections,
+    deliveries,
+    learning,
+    reports,
+    review,
+)
 from tracejudge.store.schema.access import api_keys, endpoints, secrets, sign_ins
 from tracejudge.store.schema.charts import chart_counts, chart_marks, chart_splits
 from tracejudge.store.schema.columns import Int, Text, metadata
@@ -49,6 +57,7 @@ __all__ = [
     "chart_counts",
     "chart_marks",
     "chart_splits",
+    "connections",
     "dataset_tags",
     "datasets",
     "deliveries",

@@ -1,0 +1,3 @@
+from tracejudge.api.routing import new_router
+
+router = new_router("imports")

@@ -1,0 +1,8 @@
+"""Projects that are followed on another server."""
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    pass

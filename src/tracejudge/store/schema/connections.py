@@ -1,0 +1,1 @@
+"""Projects that are followed on another server."""

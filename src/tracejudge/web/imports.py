@@ -1,0 +1,3 @@
+from tracejudge.web.routing import new_router
+
+router = new_router()
