@@ -17,11 +17,11 @@ async def firing(world, **fields):
     assert await world.wait(5) == ["firing"]
 
 
-async def test_a_burst_gives_one_notice_and_its_end_one_more(either):
-    await firing(either)
-    assert await either.calm_for(90) == ["firing"]
-    assert await either.calm_for(120) == BOTH
-    fired, recovered = await either.payloads()
+async def test_a_burst_gives_one_notice_and_its_end_one_more(world):
+    await firing(world)
+    assert await world.calm_for(90) == ["firing"]
+    assert await world.calm_for(120) == BOTH
+    fired, recovered = await world.payloads()
     assert (fired["triggered_metric_value"], recovered["triggered_metric_value"]) == (100, 0)
     assert fired["firing_id"] == recovered["firing_id"]
 
@@ -112,12 +112,12 @@ async def test_an_import_fires_nothing_not_even_as_a_baseline_or_as_lag(world):
     assert await world.wait(90) == []
 
 
-async def test_answers_that_land_long_after_their_window_still_fire(either):
-    await either.watch(SHARE_UPSET)
-    await either.send(5, upset=True)
-    assert await either.wait(900, every=60) == []
-    await either.judge()
-    assert await either.wait(5) == ["firing"]
+async def test_answers_that_land_long_after_their_window_still_fire(world):
+    await world.watch(SHARE_UPSET)
+    await world.send(5, upset=True)
+    assert await world.wait(900, every=60) == []
+    await world.judge()
+    assert await world.wait(5) == ["firing"]
 
 
 async def test_a_burst_that_is_judged_one_at_a_time_fires(world):
