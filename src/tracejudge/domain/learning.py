@@ -53,6 +53,8 @@ class CorrectionInUse(BaseModel):
     fit_id: str
     basis: str
     """What it was fitted for: see `Definition.basis`."""
+    stands_in: bool = False
+    """It also answers where the judge fails."""
 
 
 class Audited(NamedTuple):

@@ -35,24 +35,36 @@ class CorrectedJudge:
 
     async def judge(self, state: Content, questions: Questions, *, fresh: bool = False) -> Verdict:
         verdict = await self._judge.judge(state, questions, fresh=fresh)
-        answers = verdict.answers
-        judged = {
-            name: answers[name].probabilities if name in answers else no_opinion(question)
-            for name, question in questions.items()
-            if name in self._corrections and (name in answers or name in self._stand_ins)
-        }
-        if not judged:
-            return verdict
-        asked = [(self._corrections[name], chances) for name, chances in judged.items()]
-        corrected = zip(judged, await self._learner.correct(state, asked), strict=True)
-        return verdict.with_results(
-            {
-                name: answers[name].corrected(chances)
-                if name in answers
-                else Answer(questions[name], chances, "correction", by="correction")
-                for name, chances in corrected
-            }
+        return await corrected(
+            self._learner, state, questions, verdict, self._corrections, self._stand_ins
         )
 
     async def close(self) -> None:
         """The judge and the learner are shared, and are their owners' to close."""
+
+
+async def corrected(
+    learner: Learner,
+    state: Content,
+    questions: Questions,
+    verdict: Verdict,
+    corrections: Mapping[str, Model],
+    stand_ins: Collection[str] = (),
+) -> Verdict:
+    answers = verdict.answers
+    judged = {
+        name: answers[name].probabilities if name in answers else no_opinion(question)
+        for name, question in questions.items()
+        if name in corrections and (name in answers or name in stand_ins)
+    }
+    if not judged:
+        return verdict
+    asked = [(corrections[name], chances) for name, chances in judged.items()]
+    return verdict.with_results(
+        {
+            name: answers[name].corrected(chances)
+            if name in answers
+            else Answer(questions[name], chances, "correction", by="correction")
+            for name, chances in zip(judged, await learner.correct(state, asked), strict=True)
+        }
+    )

@@ -46,12 +46,10 @@ def test_a_correction_from_offer_to_rewording_and_rollback(rig):
     assert (waiting["state"], waiting["message"]) == ("needs_labels", "It needs 5 more labels.")
     assert "It needs 5 more labels." in refusal(rig, rule, "POST", "/corrections")[1]
 
-    # The labels alone set off the fit, and the fit alone changes no answer.
+    # A fit alone changes no answer.
     for run, topic in zip(runs[15:], topics[15:], strict=True):
         label(rig, run, "topic", topic)
-    offer = eventually(
-        lambda: (fit := state_of(rig, rule)["latest"]) and fit["labels"] == 64 and fit, 120
-    )
+    offer = fitted(rig, rule)["corrections"]["topic"]["latest"]
     assert (offer["offered"], offer["kind"]) == (True, "head")
     assert offer["plain"]["hits"] == topics.count("billing")
     assert offer["corrected"]["hits"] >= 60
@@ -111,14 +109,15 @@ def test_a_correction_from_offer_to_rewording_and_rollback(rig):
 
 
 @pytest.mark.parametrize("rig", ["server"], indirect=True)
-def test_a_correction_that_gains_nothing_is_not_offered(rig):
+def test_labels_set_off_a_fit_which_is_not_offered_if_it_gains_nothing(rig):
     rig.jev.answer_for = lambda state, question: choosing(topic_of(state), 1.0)
     rule = rig.rule(questions={"topic": TOPIC})
     texts, topics = zip(*islice(messages(), 24), strict=True)
     for run, topic in zip(judged(rig, rule, texts), topics, strict=True):
         label(rig, run, "topic", topic)
 
-    found = fitted(rig, rule)["corrections"]["topic"]
+    found = eventually(lambda: not (now := learning(rig, rule))["is_fitting"] and now, 120)
+    found = found["corrections"]["topic"]
 
     assert found["state"] == "not_better"
     code, message = refusal(rig, rule, "POST", "/corrections", {"fit_ids": [found["latest"]["id"]]})
@@ -149,3 +148,21 @@ def test_a_correction_that_cannot_be_run_holds_its_rule_alone_and_costs_nothing(
     assert [list(request.body["questions"]) for request in rig.jev.requests] == [["upset"]]
     learning(rig, rule, "DELETE", "/corrections")
     rig.wait_until(run, rule, "done")
+
+
+@pytest.mark.parametrize("rig", ["server"], indirect=True)
+def test_a_correction_learns_to_answer_where_the_judge_fails(rig):
+    rig.jev.answer_for = lambda state, question: {"type": "choice"}
+    rule = rig.rule(questions={"topic": TOPIC})
+    texts, topics = zip(*islice(messages(), 48), strict=True)
+    rig.send(*(runs := [rig.new_run(text) for text in texts]))
+    eventually(lambda: rig.counts(rule).get("failed") == 48)
+    for run, topic in zip(runs, topics, strict=True):
+        label(rig, run, "topic", topic)
+    eventually(lambda: fitted(rig, rule)["corrections"]["topic"]["state"] == "offered", 120)
+
+    learning(rig, rule, "POST", "/corrections")
+
+    said = answers_on(rig, *judged(rig, rule, ["Where is my parcel"]))["topic"]
+    assert (said["answered_by"], said["typesafe"]["choice"]) == ("correction", "delivery")
+    assert "original" not in said

@@ -7,7 +7,7 @@ import pytest
 from tests.loopback_jev import HANG, MODEL, LoopbackJev, rate_limited, status
 from tests.rig import NOUL
 from tests.servers import eventually
-from tests.teaching import answers_on, judged, learning, refusal
+from tests.teaching import answers_on, fitted, judged, learning, refusal
 
 QUESTIONS = {"upset": NOUL, "polite": {"type": "noul", "instructions": "Is it polite?"}}
 sqlite_only = pytest.mark.parametrize("rig", ["server"], indirect=True)
@@ -194,3 +194,27 @@ def test_settings_that_cannot_work_are_refused(rig):
         code, message = refusal(rig, rule, "PUT", "/escalation", body)
         assert (code, words in message) == (422, True), message
     assert learning(rig, rule)["version"] == 1
+
+
+@pytest.mark.parametrize("rig", ["postgres_backed_server"], indirect=True)
+def test_a_thread_is_escalated_and_teaches_the_student_until_it_is_erased(rig, second):
+    rule = rig.thread_rule(questions=QUESTIONS)
+    spec = {"provider": "typesafe_compatible", "base_url": second.url}
+    learning(rig, rule, "PUT", "/escalation", {"below": 0.6, "judge": spec})
+    learning(rig, rule, "PUT", "/student")
+    second.script(status(200, {"model": "m", "answers": {"upset": {"type": "noul", "noul": 0}}}))
+    second.outage = rate_limited(retry_after=600)
+    runs = [rig.run(f"hmm {name}", metadata={"thread_id": name}) for name in ("one", "two")]
+
+    by = [each["feedback_source"]["metadata"]["answered_by"] for each in rig.wait_for_feedback(4)]
+    assert sorted(by) == ["judge", "judge", "judge", "second_judge"]
+    assert sorted(request.body["state"] for request in second.requests) == sorted(rig.states)
+
+    def standing():
+        now = fitted(rig, rule)
+        examples = now["student"]["questions"]["upset"]["standing"]["examples"]
+        return examples, now["escalation"]["waiting"]
+
+    assert standing() == (2, 1)
+    rig.server.call("POST", "/runs/delete", {"trace_ids": [run["id"] for run in runs]})
+    assert standing() == (0, 0)

@@ -6,8 +6,9 @@ from hashlib import blake2b
 
 from tracejudge.domain import jsontext
 from tracejudge.domain.evaluators import Evaluator
-from tracejudge.learning.examples import Example, fingerprint
-from tracejudge.learning.fits import CorrectionFit, Model
+from tracejudge.domain.questions import Question
+from tracejudge.learning.examples import Example, fingerprint, no_opinion
+from tracejudge.learning.fits import LABELS_FOR_A_HEAD, CorrectionFit, Model
 from tracejudge.learning.learner import Learner
 from tracejudge.rules.learning.findings import CorrectionFindings
 from tracejudge.rules.workspace import Workspace
@@ -21,34 +22,52 @@ _AT_ONCE = 8  # which leaves most of the child's room to live answers
 
 def usable(labelled: Sequence[Labelled]) -> list[Example]:
     """Those that the judge has answered, as the question now stands."""
+    return [_example(each, each.probabilities) for each in labelled if _is_answered(each)]
+
+
+def stands_in(labelled: Sequence[Labelled]) -> bool:
+    """Whether the judge has failed at enough of them, such as a language, for a head to learn."""
+    return sum(map(_is_failed, labelled)) >= LABELS_FOR_A_HEAD
+
+
+def to_learn_from(question: Question, labelled: Sequence[Labelled]) -> list[Example]:
+    if not stands_in(labelled):
+        return usable(labelled)
     return [
-        Example(
-            each.id,
-            each.state,
-            each.label,
-            each.probabilities,
-            each.thread,
-            chosen=not each.is_representative,
-        )
+        _example(each, each.probabilities or no_opinion(question))
         for each in labelled
-        if each.state is not None and each.probabilities
+        if _is_answered(each) or _is_failed(each)
     ]
 
 
+def _is_answered(each: Labelled) -> bool:
+    return each.state is not None and each.probabilities is not None
+
+
+def _is_failed(each: Labelled) -> bool:
+    return each.state is not None and each.probabilities is None and each.problem is not None
+
+
+def _example(each: Labelled, judged: Chances | None) -> Example:
+    chosen = not each.is_representative
+    return Example(each.id, each.state or "", each.label, judged, each.thread, chosen)
+
+
 def digest_of(examples: Sequence[Example]) -> str:
-    """An answer is the same for the same wording, so the labels are what can change."""
-    return digest(sorted((each.id, each.label, each.chosen) for each in examples))
+    return digest(sorted((each.id, each.label, each.chosen, each.answer) for each in examples))
 
 
 def findings_of(
-    fit: CorrectionFit, basis: str, inputs: str, models: set[str]
+    fit: CorrectionFit, basis: str, inputs: str, labelled: Sequence[Labelled]
 ) -> CorrectionFindings:
-    figures = {
-        name: getattr(fit, name)
-        for name in CorrectionFindings.__struct_fields__
-        if hasattr(fit, name)
-    }
-    return CorrectionFindings(basis=basis, inputs=inputs, models=tuple(sorted(models)), **figures)
+    names = CorrectionFindings.__struct_fields__
+    return CorrectionFindings(
+        basis,
+        inputs,
+        models=tuple(sorted({each.model for each in labelled if each.model})),
+        stands_in=fit.kind == "head" and stands_in(labelled),
+        **{name: getattr(fit, name) for name in names if hasattr(fit, name)},
+    )
 
 
 def held_out_text(fit: CorrectionFit, examples: Sequence[Example]) -> str:

@@ -1,5 +1,6 @@
 """What a student learns from: the judge's own answers, never the student's, and the labels."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +19,9 @@ from tracejudge.store.lessons import Lesson
 
 MOST_READ = 20_000
 """Calls to the judge, newest first. With a student at work, 5% or more of them are audits."""
-MOST_CHARACTERS = 40_000_000
+MOST_BYTES = 60_000_000
+_EXAMPLE_BYTES = 250
+_TURN_SECONDS = 0.005
 _MOST_EXAMPLES = {False: 8000, True: 1500}  # by `chosen`, for each question
 
 
@@ -37,10 +40,10 @@ class Curriculum:
         self._read(lessons.newest_first(connection, evaluator.pk, versions))
 
     def _read(self, newest_first: Iterator[Lesson]) -> None:
-        room = MOST_CHARACTERS
-        for lesson in islice(newest_first, MOST_READ):
+        room = MOST_BYTES
+        for lesson in _unhurried(islice(newest_first, MOST_READ)):
             taken = [self._take(lesson, key) for key in self.since if key in lesson.said]
-            room -= len(lesson.state) * any(taken)
+            room -= len(lesson.state) * any(taken) + _EXAMPLE_BYTES * sum(taken)
             fewest = min(self._counts[key, False] for key in self.since)
             if room < 0 or fewest >= _MOST_EXAMPLES[False]:
                 break
@@ -72,6 +75,16 @@ class Curriculum:
         self.examples[key].append(Example(id, lesson.state, None, chances, lesson.thread, chosen))
         self._counts[key, chosen] += 1
         return True
+
+
+def _unhurried(newest_first: Iterator[Lesson]) -> Iterator[Lesson]:
+    """This takes seconds in the server's own process, so it leaves ingest most of the time."""
+    rested_at = time.thread_time()
+    for lesson in newest_first:
+        yield lesson
+        if (worked := time.thread_time() - rested_at) > _TURN_SECONDS:
+            time.sleep(3 * worked)
+            rested_at += worked
 
 
 def with_labels(

@@ -45,8 +45,8 @@ def merged(first: Verdict, second: Verdict) -> Verdict:
         if isinstance(said, Failure):
             results[key] = _noted(earlier, "failed", said.reason)
         else:
-            original, learning = earlier.original or earlier, _noted(earlier, "answered").learning
-            original = replace(original, learning={})
+            original = replace(earlier, learning={}) if earlier.by == "judge" else earlier.original
+            learning = _noted(earlier, "answered").learning
             results[key] = replace(said, by="second_judge", original=original, learning=learning)
     return Verdict(
         results, first.input_tokens + second.input_tokens, first.cost_usd + second.cost_usd

@@ -25,6 +25,8 @@ class CorrectionFindings(msgspec.Struct, frozen=True):
     corrected_loss: float | None = None
     models: tuple[str, ...] = ()
     """The models whose answers it was fitted on."""
+    stands_in: bool = False
+    """It also answers, from the state alone, where the judge fails."""
 
 
 class Taught(msgspec.Struct, frozen=True):

@@ -13,6 +13,7 @@ from tracejudge.domain.questions import Questions
 from tracejudge.judges.protocol import JudgeError, Unavailable
 from tracejudge.learning import audit
 from tracejudge.learning.fits import Model
+from tracejudge.learning.judges import corrected
 from tracejudge.learning.learner import Learner
 
 STUDENT = "student"
@@ -73,7 +74,7 @@ class Panel:
     async def conclude(self, state: str, study: Study, said: Verdict) -> Verdict:
         """Every answer, from what the judge `said` to the questions left. Raises Unavailable."""
         if self.corrections:
-            said = said.with_results(await self._corrected(state, said.answers))
+            said = await self._corrected(state, study.left, said)
         if not self.student:
             return said
         noted = {
@@ -108,18 +109,20 @@ class Panel:
             if key in self.student.since
         ]
 
-    async def _corrected(self, state: str, answers: Mapping[str, Answer]) -> dict[str, Answer]:
-        keys = [key for key in answers if key in self.corrections]
-        asked = [(self.corrections[key], answers[key].probabilities) for key in keys]
+    async def _corrected(self, state: str, asked: Questions, said: Verdict) -> Verdict:
+        used = self.definition.corrections
+        stand_ins = [key for key in used if used[key].stands_in]
         try:
-            corrected = await self.learner.correct(state, asked) if asked else []
+            said = await corrected(self.learner, state, asked, said, self.corrections, stand_ins)
         except JudgeError as error:
             raise Unavailable(f"The correction could not be applied. {error}") from None
-        used = self.definition.corrections
-        return {
-            key: answers[key].corrected(chances).noting(correction_fit=used[key].fit_id)
-            for key, chances in zip(keys, corrected, strict=True)
-        }
+        return said.with_results(
+            {
+                key: answer.noting(correction_fit=used[key].fit_id)
+                for key, answer in said.answers.items()
+                if answer.by == "correction"
+            }
+        )
 
 
 def is_audited(subject: str) -> bool:

@@ -14,6 +14,7 @@ from tracejudge.learning.audit import Audit
 from tracejudge.learning.fits import Standing
 from tracejudge.learning.report import LEAST_LABELS
 from tracejudge.rules.learning import findings, heads
+from tracejudge.rules.learning.corrections import stands_in
 from tracejudge.rules.learning.findings import CorrectionFindings, StudentFindings
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import escalations, evaluators, fits, labelled, labelled_jobs, students
@@ -136,7 +137,7 @@ def _fitted(fit: Fit) -> FittedCorrection:
 
 def _labels_needed(labels: list[Labelled], fit: Fit | None) -> int:
     """The fit counts duplicates and picked runs for less, so it may want more than the least."""
-    usable = sum(not each.problem for each in labels)
+    usable = len(labels) if stands_in(labels) else sum(not each.problem for each in labels)
     found = findings.of_correction(fit.findings) if fit else None
     wanted = found.labels + found.labels_needed if found and found.labels_needed else LEAST_LABELS
     return max(0, wanted - usable)
@@ -153,6 +154,12 @@ def _correction_state(
     if fit and found and in_use and fit.id == in_use.id:
         return "on", found.reason
     if needed := _labels_needed(labels, fit):
+        if problem := next((each.problem for each in labels if each.problem), None):
+            more = f"A fit needs {needed} more that it can answer"
+            return (
+                "needs_labels",
+                f"The judge has failed at some labelled states: {problem} {more}.",
+            )
         if found and found.labels_needed == needed and found.labels >= LEAST_LABELS:
             return "needs_labels", found.reason
         return "needs_labels", f"It needs {needed} more label{'s' * (needed > 1)}."
@@ -210,5 +217,5 @@ def _student(
         questions[key] = StudentQuestion(state, message, standing, *counts, stepped_back_at)
     share = 0.0 if unready else found.settled_share
     problem = last.problem if last else None
-    made = (fit.id, fit.created_at) if fit else (None, None)
-    return StudentStatus(questions, *made, problem, share, *tally)
+    fit_id, fitted_at = (fit.id, fit.created_at) if fit else (None, None)
+    return StudentStatus(questions, fit_id, fitted_at, problem, share, *tally)

@@ -31,7 +31,7 @@ async def use_corrections(
             raise Invalid(
                 f"No correction is on offer for '{fit.key}'. {fit.problem or found.reason}"
             )
-        chosen[fit.key] = CorrectionInUse(fit_id=id, basis=found.basis)
+        chosen[fit.key] = CorrectionInUse(fit_id=id, basis=found.basis, stands_in=found.stands_in)
     return await change(workspace, evaluator, corrections=definition.corrections | chosen)
 
 

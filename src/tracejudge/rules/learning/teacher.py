@@ -109,8 +109,9 @@ class Teacher:
     async def _correct(
         self, evaluator: Evaluator, key: str, labels: Sequence[Labelled], last: Fit | None
     ) -> None:
-        definition, examples = evaluator.definition, corrections.usable(labels)
-        basis, inputs = definition.basis(key), corrections.digest_of(examples)
+        question, basis = evaluator.definition.questions[key], evaluator.definition.basis(key)
+        examples = corrections.to_learn_from(question, labels)
+        inputs = corrections.digest_of(examples)
         before = findings.of_correction(last.findings) if last and not last.problem else None
         if before and (before.basis, before.inputs) == (basis, inputs):
             return
@@ -120,9 +121,8 @@ class Teacher:
         async def fit() -> _Fitted:
             made = CorrectionFit(False, "There are too few labels.", len(examples), needed)
             if needed <= 0:
-                made = await self._heads.learner.fit_correction(definition.questions[key], examples)
-            models = {each.model for each in labels if each.model}
-            found = corrections.findings_of(made, basis, inputs, models)
+                made = await self._heads.learner.fit_correction(question, examples)
+            found = corrections.findings_of(made, basis, inputs, labels)
             if not made.offered:
                 return _Fitted(found)
             held_out = await asyncio.to_thread(corrections.held_out_text, made, examples)
