@@ -1,6 +1,6 @@
 """Labels. Each person has one for a subject and key, and the latest person's stands."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -54,22 +54,51 @@ def give(
     own = (*alike, feedback.c.key == entry.key, feedback.c.author_id == author.id)
     connection.execute(feedback.delete().where(*own, same_state))
     connection.execute(feedback.delete().where(feedback.c.id == entry.id))
-    source = {
-        "type": (entry.source or {}).get("type") or "api",
-        "user_id": author.id,
-        "user_name": author.name,
-        "metadata": entry.details | {"label": True, "origin": origin, "revision": revision},
-    }
-    entry = msgspec.structs.replace(
-        entry, kind="label", source=source, extends_retention=True, modified_at=clock.now()
-    )
-    feedback_store.save(connection, [entry])
-    stamp = {"author_id": author.id, "origin": origin, "revision": revision}
-    connection.execute(feedback.update().where(feedback.c.id == entry.id).values(stamp))
+    _save(connection, [entry], author, origin, revision)
     if revision:
         _supersede(connection, own)
-    fits.note_labels(connection, [question_key])
     return feedback_store.get(connection, entry.id)
+
+
+def give_all(connection: Connection, entries: Sequence[Feedback], author: Author) -> None:
+    """As `give`, for new entries on different subjects or keys. Runs' first labels go in bulk."""
+    bulk.take_turns(connection, f"labels by {author.id}")
+    on_runs = feedback.c.run_id.in_({entry.run_id for entry in entries if entry.run_id})
+    earlier = sa.select(feedback.c.run_id, feedback.c.key).where(on_runs, IS_LABEL)
+    labelled = {(id, key.removesuffix(FINAL)) for id, key in connection.execute(earlier)}
+    first = []
+    for entry in entries:
+        if entry.thread_id or (entry.run_id, entry.key.removesuffix(FINAL)) in labelled:
+            give(connection, entry, author)
+        else:
+            first.append(entry)
+    _save(connection, first, author, "manual", None)
+
+
+def _save(
+    connection: Connection,
+    entries: Sequence[Feedback],
+    author: Author,
+    origin: Origin,
+    revision: int | None,
+) -> None:
+    now, stamped = clock.now(), []
+    for entry in entries:
+        source = {
+            "type": (entry.source or {}).get("type") or "api",
+            "user_id": author.id,
+            "user_name": author.name,
+            "metadata": entry.details | {"label": True, "origin": origin, "revision": revision},
+        }
+        stamped.append(
+            msgspec.structs.replace(
+                entry, kind="label", source=source, extends_retention=True, modified_at=now
+            )
+        )
+    feedback_store.save(connection, stamped)
+    saved = feedback.update().where(feedback.c.id.in_([entry.id for entry in entries]))
+    connection.execute(saved.values(author_id=author.id, origin=origin, revision=revision))
+    fits.note_labels(connection, {entry.key.removesuffix(FINAL) for entry in entries})
 
 
 def _on_thread(

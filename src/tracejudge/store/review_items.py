@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import NotFound
+from tracejudge.domain.labels import Origin
 from tracejudge.domain.review import Item, NewItem, Progress
 from tracejudge.store import bulk, feedback
 from tracejudge.store.bulk import AnyRow
@@ -179,6 +180,12 @@ def get(connection: Connection, id: str, queue_pk: int | None = None) -> Item:
 def about(connection: Connection, subject: str) -> list[Item]:
     """In every queue."""
     return select(connection, items.c.subject == subject)
+
+
+def origin_of(connection: Connection, subject: str) -> Origin:
+    """For a label that is given away from the review page, while its subject may be waiting."""
+    waiting = {item.origin for item in about(connection, subject) if not item.done_at}
+    return "random" if "random" in waiting else min(waiting - {"manual"}, default="manual")
 
 
 def waiting_subjects(connection: Connection, queue_pk: int) -> set[str]:

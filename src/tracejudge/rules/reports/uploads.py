@@ -21,7 +21,9 @@ from tracejudge.store.labelled_states import Subject
 
 MAX_MIB = 32
 MAX_ROWS = 100_000
-_LABELS_AT_ONCE = 25  # on runs; ingest waits for one such write at most
+# Ingest waits for one such write at most. A run's first label is much quicker than any other.
+_FIRST_LABELS_AT_ONCE = 250
+_OTHERS_AT_ONCE = 25
 
 
 @dataclass
@@ -70,7 +72,8 @@ async def upload(
                 receipt.changed += (about, name) in standing
                 receipt.added += (about, name) not in standing
                 new.append((about, name, outcome))
-    for some in bulk.chunks(new, _LABELS_AT_ONCE):
+    is_quick = not rule.policy.threads and not receipt.changed
+    for some in bulk.chunks(new, _FIRST_LABELS_AT_ONCE if is_quick else _OTHERS_AT_ONCE):
         await database.write(_give, rule, some, author)
 
     own_states = [_as_upload(row, questions) for row in rows if row.subject not in placed]
@@ -179,12 +182,13 @@ def _distinct(
 def _give(
     connection: Connection, rule: Rule, new: Sequence[tuple[Subject, str, int]], author: Author
 ) -> None:
+    entries = []
     for about, key, outcome in new:
         place = {"run_id": about.id}
         if about.is_thread:
             place = {"thread_id": about.id, "project_id": rule.project_id or ""}
-        entry = new_label(key, rule.evaluator.definition.questions[key], outcome, **place)
-        labels.give(connection, entry, author, revision=about.revision or None)
+        entries.append(new_label(key, rule.evaluator.definition.questions[key], outcome, **place))
+    labels.give_all(connection, entries, author)
 
 
 def _as_upload(row: _Row, questions: Questions) -> labelled_states.Upload:
