@@ -149,7 +149,8 @@ def test_a_corrected_card_has_the_fits_held_out_figures(rig):
 
     # A state that the fit saw, in other letters, is not new to it.
     upload(rig, rule, [rows[38], {"state": rows[0]["state"].upper(), "label": rows[0]["label"]}])
-    assert card(rig, rule)["counted"] == 39
+    found = card(rig, rule)
+    assert (found["counted"], found["left_out"]) == (39, 1)
     assert len(rig.jev.requests) == 40
 
 
@@ -161,7 +162,18 @@ def test_label_more_queues_new_runs_and_only_the_random_share_counts(rig):
     upload(rig, rule, labels_on(runs[:5]))
     first = rig.on(rule, "POST", "/label-more", {"count": 10})
     assert (first["random"], first["informative"]) == (4, 6)
-    second = rig.on(rule, "POST", "/label-more")
+    second = rig.on(rule, "POST", "/label-more", {"count": 5})
     assert (second["queue_id"], second["random"] + second["informative"]) == (first["queue_id"], 5)
     size = rig.server.call("GET", f"/annotation-queues/{first['queue_id']}/size")
     assert size["size"] == 15
+
+    for run in runs[5:]:
+        source = {"type": "api", "metadata": {"label": True}}
+        label = {"run_id": run["id"], "key": "upset", "score": 1, "feedback_source": source}
+        rig.server.call("POST", "/feedback", label)
+    found = card(rig, rule)
+    sources = found["sources"]
+    assert (found["labels"], sources["manual"]) == (20, 5)
+    assert sources["random"] + sources["informative"] == 15
+    assert found["counted"] == 5 + sources["random"] >= 5 + 4 + second["random"]
+    assert card(rig, rule, only_random=True)["counted"] == sources["random"]

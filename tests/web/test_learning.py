@@ -78,6 +78,9 @@ def test_cards_of_every_type_keep_their_text_as_text(rig, visitor):
 def test_the_student_needs_the_terms_and_escalation_makes_its_queue(rig, visitor):
     rule = rig.rule(display_name=rig.project["name"])
     path = f"/ui/rules/{rule['id']}/learning"
+    judged_runs(rig, states(10))
+    unsure = sum(0.25 < answer_for(s, {"type": "noul"})["noul"] < 0.75 for s in states(10))
+    assert f"0.5 would escalate <b>{unsure}0%" in visitor.page(path)
     assert "terms forbid" in visitor.page(path)
     assert "terms" in visitor.post(f"{path}/student", version=1, target=90).json()["fields"]
     assert visitor.post(f"{path}/student", version=1, target=90, terms="on").status_code == 204

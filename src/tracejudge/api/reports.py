@@ -187,6 +187,7 @@ def _report(workspace: Workspace, report: Report) -> JsonObject:
         "type": report.question.type,
         "is_corrected": report.is_corrected,
         "correction_problem": report.correction_problem,
+        "left_out": report.left_out,
         "agreement": _rate(card.agreement),
         "plain_agreement": _rate(report.plain_agreement),
         "recall": [*map(_rate, card.recall)],

@@ -152,6 +152,10 @@ def record(
         if run_pks and live_runs.issuperset(run_pks) and rule_pk in live_rules
         for state in [text and storable(text)]
     ]
+    # One that could not be made before makes way, and takes its problems with it.
+    now_made = states.c.subject.in_({reply.about.id for reply in replies if reply.state})
+    stale = _of(evaluator_pk, template) & states.c.state.is_(None)
+    connection.execute(states.delete().where(now_made, stale))
     columns = (*STATE_IDENTITY, "rule_pk", "state")
     bulk.insert_rows(connection, states, columns, made, skip_existing=True)
     ids = {reply.about.id for reply in replies}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
@@ -11,13 +11,16 @@ from tracejudge.domain.errors import NotFound, UserError
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.domain.questions import Question
 from tracejudge.learning.bounds import Rate
+from tracejudge.learning.examples import Example
 from tracejudge.learning.report import ReportCard, report_card
-from tracejudge.rules.learning import corrections
+from tracejudge.rules.learning import corrections, findings
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import fits, labelled, labelled_jobs, labelled_states
 from tracejudge.store.labelled import Labelled, Source
 
 USUAL_PRECISION = 0.95
+MOST_SINCE_THE_FIT = 300
+"""Each example that was labelled after a correction's fit has to be run through it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +43,11 @@ class Report:
     """Labels that name no outcome of the question as it now stands."""
     is_corrected: bool = False
     plain_agreement: Rate | None = None
-    """Of the judge alone, on the rows of a corrected card."""
+    """Of the judge alone, on those of a corrected card's rows that it has answered."""
     correction_problem: str | None = None
     """Why the card is the judge's own, although a correction is on."""
+    left_out: int = 0
+    """Of a corrected card: labelled since the fit, and like what it saw or past the limit."""
 
     @property
     def sources(self) -> Counter[Source]:
@@ -69,39 +74,55 @@ async def reports_of(
     workspace: Workspace, evaluator: Evaluator, keys: Collection[str], choices: Choices
 ) -> list[Report]:
     found = await workspace.database.read(labelled.survey, evaluator, keys_of(evaluator, keys))
-    return [
-        await _report(workspace, evaluator, key, examples, found.outdated[key], choices)
-        for key, examples in found.examples.items()
-    ]
+    reports = []
+    for key, labels in found.examples.items():
+        question, by_id = evaluator.definition.questions[key], {each.id: each for each in labels}
+        card = await asyncio.to_thread(_card, question, corrections.usable(labels), by_id, choices)
+        report = Report(key, question, card, by_id, found.outdated[key])
+        if (used := evaluator.definition.corrections.get(key)) and not choices.plain:
+            try:
+                report = await _corrected(workspace, evaluator, used.fit_id, report, choices)
+            except UserError as error:
+                report = replace(report, correction_problem=str(error))
+        reports.append(report)
+    return reports
 
 
-async def _report(
-    workspace: Workspace,
-    evaluator: Evaluator,
-    key: str,
-    labels: list[Labelled],
-    outdated: int,
+def _card(
+    question: Question,
+    examples: Sequence[Example],
+    by_id: Mapping[str, Labelled],
     choices: Choices,
-) -> Report:
-    question, by_id = evaluator.definition.questions[key], {each.id: each for each in labels}
-    examples, held_out, problem = corrections.usable(labels), None, None
+    held_out: Mapping[str, Sequence[float]] | None = None,
+) -> ReportCard:
     if choices.only_random:
         examples = [replace(each, chosen=by_id[each.id].origin != "random") for each in examples]
-    if (used := evaluator.definition.corrections.get(key)) and not choices.plain:
-        try:
-            held_out = await corrections.out_of_sample(
-                workspace, evaluator, key, used.fit_id, examples
-            )
-            examples = [each for each in examples if each.id in held_out]
-        except UserError as error:
-            problem = str(error)
+    return report_card(question, examples, precision=choices.precision, held_out=held_out)
 
-    def work_out() -> Report:
-        card = report_card(question, examples, precision=choices.precision, held_out=held_out)
-        plain = None if held_out is None else report_card(question, examples).agreement
-        return Report(key, question, card, by_id, outdated, held_out is not None, plain, problem)
 
-    return await asyncio.to_thread(work_out)
+async def _corrected(
+    workspace: Workspace, evaluator: Evaluator, fit_id: str, plain: Report, choices: Choices
+) -> Report:
+    question, by_id = plain.question, plain.examples
+    every_fit = await workspace.database.read(fits.of_evaluator, evaluator.pk)
+    fit, labels = next(each for each in every_fit if each.id == fit_id), list(by_id.values())
+    answered = examples = corrections.usable(labels)
+    if findings.of_correction(fit.findings).stands_in:
+        examples = corrections.to_learn_from(question, labels)
+    # Ids are digests, so the lowest are a fair sample, and the same one each time.
+    since = sorted(id for id, each in by_id.items() if each.labelled_at > fit.created_at)
+    spare = set(since[MOST_SINCE_THE_FIT:])
+    held_out = await corrections.out_of_sample(
+        workspace, evaluator, plain.key, fit_id, [e for e in examples if e.id not in spare]
+    )
+    card = await asyncio.to_thread(_card, question, examples, by_id, choices, held_out)
+    alone, same_rows = plain.card, [each for each in answered if each.id in held_out]
+    if len(same_rows) < len(answered):
+        alone = await asyncio.to_thread(_card, question, same_rows, by_id, choices)
+    left_out = len(examples) - len(held_out)
+    return replace(
+        plain, card=card, is_corrected=True, plain_agreement=alone.agreement, left_out=left_out
+    )
 
 
 def ask_again(connection: Connection, evaluator: Evaluator) -> None:

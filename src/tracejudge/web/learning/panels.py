@@ -13,6 +13,7 @@ from tracejudge.domain.review import QueueDefinition
 from tracejudge.domain.rules import Rule
 from tracejudge.learning import audit
 from tracejudge.rules.learning import status, switches, teacher
+from tracejudge.rules.reports import doubts
 from tracejudge.store import evaluators, review_queues
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.evaluators.rule_page import TheHome, TheRule
@@ -28,6 +29,7 @@ from tracejudge.web.routing import (
 
 router = new_router()
 
+USUAL_BELOW = 0.5
 _PATH = "/rules/{rule_id}/learning"
 
 
@@ -67,6 +69,7 @@ async def learning(
     # An edit of the wording is not this tab's to undo.
     if before and before.definition.model_dump(include=bases) != now.model_dump(include=bases):
         before = None
+    below = below or (now.escalation.below if now.escalation else USUAL_BELOW)
     return render(
         request,
         f"learning/{'panels' if is_from_script(request) else 'learning'}.html",
@@ -75,6 +78,7 @@ async def learning(
         standing=await status.status_of(workspace, evaluator),
         before=before,
         below=below,
+        doubts=await database.read(doubts.under, rule, {0.2, USUAL_BELOW, 0.8, below}),
         terms_notice=TERMS_NOTICE,
         audit_share=audit.SHARE,
         usual_target=StudentSetting().target,

@@ -7,6 +7,7 @@ from fastapi import Query, Request, Response
 
 from tracejudge.domain.labels import Author
 from tracejudge.domain.rules import Rule
+from tracejudge.learning.report import LEAST_LABELS
 from tracejudge.rules.reports import cards, sampling, uploads
 from tracejudge.store import labelled, labelled_jobs, review_items, review_queues
 from tracejudge.web.evaluators.rule_page import TheHome, TheRule
@@ -47,6 +48,7 @@ async def report_card(
         report=report,
         choices=choices,
         precisions=PRECISIONS,
+        least_labels=LEAST_LABELS,
         mistakes=mistakes.of(report.card),
         job=job,
         queue=queue,
