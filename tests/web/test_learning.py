@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.loopback_jev import answer_for
-from tests.reports.measuring import card, judged_runs, says_yes, states, upload
+from tests.loopback_jev import answer_for, rate_limited
+from tests.reports.measuring import card, judged_runs, labelled, says_yes, states, upload
 from tests.rig import CHOICE, SCORE
 from tests.web.browser import MARKUP, NARROW, Visitor
 
@@ -46,7 +46,12 @@ def test_from_no_labels_to_a_corrected_judge(rig, page):
     page.get_by_role("link", name="Report card", exact=True).click()
     expect(summary).to_contain_text("With its correction")
 
-    page.get_by_role("link", name="Edit").click()
+    later = rig.run("a later message")
+    rig.wait_for_feedback(1, run=later["id"])
+    page.goto(f"/ui/runs/{later['id']}")
+    expect(page.get_by_text("Corrected from labels. The judge said")).to_be_visible()
+
+    page.goto(f"/ui/rules/{rule['id']}/edit")
     page.get_by_role("button", name="Compare on the labels").click()
     expect(page.locator("#comparison")).to_contain_text("nothing to compare")
     page.locator(".message textarea").fill("Ticket: {{text}}")
@@ -58,6 +63,28 @@ def test_from_no_labels_to_a_corrected_judge(rig, page):
     page.get_by_role("button", name="Roll back to version 1").click()
     expect(page.get_by_text("This is version 3")).to_be_visible()
     assert not card(rig, rule)["is_corrected"]
+
+
+def test_the_card_shows_the_job_and_follows_it(rig, page):
+    rule = rig.rule()
+    rig.jev.outage = rate_limited()
+    upload(rig, rule, labelled(states(20)))
+    page.goto(f"/ui/rules/{rule['id']}/report")
+    page.get_by_text("Waiting for the judge").wait_for()
+    rig.jev.outage = None
+    page.get_by_text("agrees with 100% of 20 labels").wait_for()
+
+
+def test_a_stopped_job_waits_to_be_asked_again(rig, visitor):
+    rule = rig.rule()
+    path = f"/ui/rules/{rule['id']}/report"
+    rig.jev.outage = rate_limited()
+    upload(rig, rule, labelled(states(1)))
+    assert visitor.post(f"{path}/stop?key=upset").status_code == 204
+    assert "has not answered 1 labelled example" in visitor.page(path)
+    rig.jev.outage = None
+    assert visitor.post(f"{path}/ask?key=upset").status_code == 204
+    assert card(rig, rule)["labels"] == 1
 
 
 def test_cards_of_every_type_keep_their_text_as_text(rig, visitor):
@@ -88,6 +115,13 @@ def test_the_student_needs_the_terms_and_escalation_makes_its_queue(rig, visitor
     assert visitor.post(f"{path}/escalation", version=1, **escalation).status_code == 409
     assert visitor.post(f"{path}/escalation", version=2, **escalation).status_code == 204
     assert visitor.post(f"{path}/escalation", version=3, below=0.6, to="same").status_code == 204
+
+    doubtful = next(
+        s for s in states(20, 10) if 0.3 < answer_for(s, {"type": "noul"})["noul"] < 0.7
+    )
+    run = rig.run(doubtful)
+    rig.wait_for_feedback(11)
+    assert "went to a review queue" in visitor.page(f"/ui/runs/{run['id']}")
 
     reviewer = Visitor(rig.server).sign_in_as("reviewer")
     seen = reviewer.page(path)

@@ -17,6 +17,7 @@ from tracejudge.learning.bounds import Rate
 from tracejudge.learning.examples import groups_of
 from tracejudge.rules import editing
 from tracejudge.rules.learning.corrections import usable
+from tracejudge.rules.reports import cards
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import evaluators, labelled, labelled_jobs, labelled_states
 from tracejudge.store.labelled import Labelled
@@ -90,8 +91,7 @@ async def start(workspace: Workspace, rule: Rule, edit: Definition) -> str:
 
     def save(connection: Connection) -> str:
         id = labelled_jobs.compare(connection, evaluator.pk, edit, draft.sealed_headers)
-        if any(each.is_unasked for examples in found.values() for each in examples):
-            labelled_jobs.catch_up(connection, evaluator.pk, is_asked_for=True)
+        cards.ask_again(connection, evaluator)  # on both sides, whatever failed may be mended
         wordings = [version.definition for version in evaluators.history(connection, evaluator.id)]
         edits = (job.definition for job in labelled_jobs.comparisons(connection, evaluator.pk))
         labelled_states.keep_only(connection, evaluator.pk, [*wordings, *filter(None, edits)])
