@@ -146,6 +146,7 @@ def test_the_command_learns_reports_and_passes_its_gate(tmp_path):
     done = command(tmp_path, *arguments, train=table(60), test=table(20, 80))
     assert done.returncode == 0, done.stderr
     assert [json.loads(line)["id"] for line in done.stdout.splitlines()] == [*range(1, 21)]
+    assert done.stderr.endswith("Rows failed: 0.\n")  # and nothing from ending the children
     assert "answer: using a correction (head)" in done.stderr
     assert "Agreement: 100.0% (95% interval 83.9% to 100.0%), on 20 labels" in done.stderr
 

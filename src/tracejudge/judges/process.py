@@ -81,7 +81,8 @@ class ModelProcess(Generic[Request, Reply]):
         with self._lock:
             child, self._child = self._child, None
         if child:
-            await asyncio.to_thread(child.stop)
+            # Not on a thread of the loop's: none can be started once the interpreter is exiting.
+            await asyncio.wrap_future(child.stop())
 
     async def _loaded_child(self) -> "_Child":
         with self._lock:
@@ -110,6 +111,8 @@ class _Child:
         self.loaded: Future[str | None] = Future()
         """Resolves to None, or to the reason that the model did not load."""
         self.loaded.set_running_or_notify_cancel()  # so that no single waiter can cancel it
+        self._ended: Future[None] = Future()
+        self._ended.set_running_or_notify_cancel()
         self.ended_at: float | None = None
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as host; host.serve()"],
@@ -124,8 +127,7 @@ class _Child:
         self._tickets = itertools.count()
         self._waiting: SimpleQueue[tuple[int, bytes, Future[Any]] | None] = SimpleQueue()
         self._inside: dict[int, Future[Any]] = {}
-        self._reader = threading.Thread(target=self._read, daemon=True)
-        self._reader.start()
+        threading.Thread(target=self._read, daemon=True).start()
         threading.Thread(target=self._write, args=(greeting,), daemon=True).start()
 
     def submit(self, request: object) -> Future[Any]:
@@ -138,10 +140,10 @@ class _Child:
             self._waiting.put((ticket, message, future))
         return future
 
-    def stop(self) -> None:
+    def stop(self) -> Future[None]:
         self._stopped = True
         self.process.kill()
-        self._reader.join()
+        return self._ended
 
     def _turned_away(self) -> Exception:
         return Unavailable(f"{self._name} was shut down.") if self._stopped else _NeverSent()
@@ -196,6 +198,7 @@ class _Child:
                 future.set_exception(self._turned_away() if self._stopped else Crashed(died))
             self._waiting.put(None)
         self._room.release()
+        self._ended.set_result(None)
 
 
 def _send(pipe: IO[bytes], message: bytes) -> None:
