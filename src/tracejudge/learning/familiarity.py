@@ -8,6 +8,7 @@ import numpy as np
 from tracejudge.learning.arrays import Arrays
 from tracejudge.learning.heads import Floats
 
+_SHRINKAGE = 0.2
 _LEAST_SPREAD_OF_FORM = 0.1
 
 
@@ -23,8 +24,8 @@ class Familiarity:
     @classmethod
     def of(cls, gists: Floats, forms: Floats) -> Self:
         gist, form = (np.cov(rows, rowvar=False) for rows in (gists, forms))
-        # Half of it is shrunk to a sphere: there may be fewer rows than dimensions.
-        gist += max(gist.diagonal().mean(), 1e-6) * np.eye(len(gist))
+        # Shrunk towards a sphere: there may be fewer rows than dimensions.
+        gist += _SHRINKAGE * max(gist.diagonal().mean(), 1e-6) * np.eye(len(gist))
         form += _LEAST_SPREAD_OF_FORM * np.eye(len(form))
         return cls(gists.mean(axis=0), np.linalg.inv(gist), forms.mean(axis=0), np.linalg.inv(form))
 
