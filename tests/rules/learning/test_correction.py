@@ -104,8 +104,18 @@ def test_a_correction_from_offer_to_rewording_and_rollback(rig):
     assert (back["version"], back["corrections"]["topic"]["in_use"]["id"]) == (5, offer["id"])
     (restored,) = judged(rig, rule, ["Where is my parcel, then"])
     assert answers_on(rig, restored)["topic"]["typesafe"] == said["topic"]["typesafe"]
+
+    # A student imitates the corrected judge, so it must qualify again without the correction.
+    learning(rig, rule, "PUT", "/student", {"target": 0.7})
+    assert fitted(rig, rule)["student"]["questions"]["topic"]["state"] == "answering"
+    parcels = [text for text, topic in islice(messages(1), 20) if topic == "delivery"]
+    studied = [answers_on(rig, run)["topic"] for run in judged(rig, rule, parcels)]
+    assert {each["typesafe"]["choice"] for each in studied} == {"delivery"}
+    assert "student" in {each["answered_by"] for each in studied}
     off = learning(rig, rule, "DELETE", "/corrections", key="topic")
-    assert (off["version"], off["corrections"]["topic"]["in_use"]) == (6, None)
+    assert (off["version"], off["corrections"]["topic"]["in_use"]) == (7, None)
+    assert off["student"]["questions"]["topic"]["state"] == "learning"
+    learning(rig, rule, "DELETE", "/student")
 
 
 @pytest.mark.parametrize("rig", ["server"], indirect=True)
