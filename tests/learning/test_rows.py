@@ -106,6 +106,14 @@ def test_labels_for_several_questions(fields):
     assert labels_in(fields, BOTH) == {"Upset": False, "topic": 0}
 
 
+def test_a_long_sorted_file_is_sampled_and_a_sparse_question_keeps_its_labels():
+    given = [Row(n, "x", others={"upset": n < 3000}) for n in range(6000)]
+    given += [Row(n, "x", others={"topic": "billing"}) for n in range(30)]
+    kept = labelled.enough_of(given, {"upset": shop.UPSET, "topic": shop.TOPIC})
+    assert len(kept) == 2030
+    assert 900 < sum(row.others.get("upset", False) for row in kept) < 1100
+
+
 def test_one_label_for_several_questions_is_ambiguous():
     with pytest.raises(Invalid, match="several questions"):
         labels_in({"label": "yes"}, BOTH)

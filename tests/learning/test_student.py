@@ -1,5 +1,7 @@
 import asyncio
+import os
 import random
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -109,7 +111,8 @@ async def test_the_learner_applies_in_one_child_while_the_other_is_held_up(setti
         with pytest.raises(Invalid, match="target"):
             await learner.fit_student(QUESTIONS, {}, 95)
         calibration = await learner.fit_correction(UPSET, shop.examples(UPSET, 30))
-        fitting = asyncio.create_task(learner.fit_correction(MOOD, shop.examples(MOOD, 1400)))
+        os.kill(learner._fitting.pid, signal.SIGSTOP)
+        fitting = asyncio.create_task(learner.fit_correction(MOOD, shop.examples(MOOD, 30)))
         text, topic, _ = shop.messages(1, 200)[0]
         (corrected,) = await learner.correct(text, [(calibration.model, (0.9, 0.1))])
         said = await learner.study(fit.model, text)

@@ -11,13 +11,12 @@ from tracejudge.domain.questions import Choice, Noul, Question, Score
 from tracejudge.learning import bounds, regression
 from tracejudge.learning.examples import Example, groups_of, no_opinion
 from tracejudge.learning.features import Reader, Views
-from tracejudge.learning.fits import LABELS_FOR_A_HEAD, CorrectionFit
+from tracejudge.learning.fits import LABELS_FOR_A_HEAD, MOST_LABELS, CorrectionFit
 from tracejudge.learning.heads import Floats
 from tracejudge.learning.models import Correction
 from tracejudge.learning.regression import Indices, Table
 from tracejudge.learning.report import LEAST_LABELS
 
-MOST_LABELS = 2000
 MANY_OPTIONS = 10
 
 _FOLDS = 5
@@ -73,10 +72,8 @@ def fit_correction(
 ) -> CorrectionFit:
     rows = [e for e in examples if e.label is not None][-MOST_LABELS:]
     answered = np.array([e.judged is not None for e in rows], dtype=bool)
-    groups, counted = (
-        np.array(groups_of(rows)),
-        answered & np.array([not e.chosen for e in rows], bool),
-    )
+    counted = answered & np.array([not e.chosen for e in rows], dtype=bool)
+    groups = np.array(groups_of(rows))
     if too_few := _too_few(rows, len(set(groups[counted]))):
         return too_few
 

@@ -10,6 +10,7 @@ from tracejudge.learning.bounds import Rate
 
 LABELS_FOR_A_HEAD = 40
 """With fewer, a correction only calibrates."""
+MOST_LABELS = 2000
 
 Declined: TypeAlias = Literal["unsure", "unfamiliar", "unqualified"]
 """Why a student leaves a question to the judge."""

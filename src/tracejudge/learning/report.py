@@ -90,11 +90,12 @@ class _Row:
     example: Example
     label: int
     answer: Answer
+    winner: int
     group: int
 
     @property
     def agrees(self) -> bool:
-        return self.label == self.answer.winner
+        return self.label == self.winner
 
 
 def report_card(
@@ -110,13 +111,13 @@ def report_card(
     if held_out is not None:
         examples = [replace(e, judged=tuple(held_out[e.id])) for e in examples if e.id in held_out]
     every = [
-        _Row(example, example.label, Answer(question, example.judged, ""), group)
+        _Row(example, example.label, Answer(question, example.judged, ""), winner, group)
         for example, group in zip(examples, groups_of(examples), strict=True)
-        if example.label is not None and example.judged is not None
+        if example.label is not None and example.judged and (winner := example.answer) is not None
     ]
     rows = [row for row in every if not row.example.chosen]
     outcomes, agreement = range(len(question.outcomes)), _agreement(rows)
-    pairs = Counter((row.label, row.answer.winner) for row in rows)
+    pairs = Counter((row.label, row.winner) for row in rows)
     labels = Counter(row.label for row in rows)
     reliability = _reliability(question, rows)
     gaps = sum(part.rows * abs(part.predicted - part.observed.value) for part in reliability)
@@ -132,7 +133,7 @@ def report_card(
         levels_off=_levels_off(rows) if rows and isinstance(question, Score) else None,
         confusion=tuple(tuple(pairs[label, said] for said in outcomes) for label in outcomes),
         recall=tuple(_agreement([r for r in rows if r.label == o]) for o in outcomes),
-        precision=tuple(_agreement([r for r in rows if r.answer.winner == o]) for o in outcomes),
+        precision=tuple(_agreement([r for r in rows if r.winner == o]) for o in outcomes),
         reliability=reliability,
         calibration_error=gaps / len(rows) if rows else None,
         wanted_precision=precision,
@@ -154,7 +155,7 @@ def _labels_for_margin(agreement: Rate | None) -> int:
 
 def _kappa(rows: Sequence[_Row]) -> float | None:
     labels = Counter(row.label for row in rows)
-    by_chance = sum(labels[row.answer.winner] for row in rows)
+    by_chance = sum(labels[row.winner] for row in rows)
     room = len(rows) ** 2 - by_chance
     return (len(rows) * sum(row.agrees for row in rows) - by_chance) / room if room else None
 
@@ -174,7 +175,7 @@ def _came_true(question: Question, rows: Sequence[_Row]) -> list[bool]:
 
 def _reliability(question: Question, rows: Sequence[_Row]) -> tuple[Bin, ...]:
     def probability(row: _Row) -> float:
-        return row.answer.probabilities[0 if isinstance(question, Noul) else row.answer.winner]
+        return row.answer.probabilities[0 if isinstance(question, Noul) else row.winner]
 
     bins = []
     for _, members in itertools.groupby(
@@ -220,6 +221,6 @@ def _worst(question: Question, rows: Sequence[_Row]) -> tuple[Disagreement, ...]
 
     wrong = sorted((row for row in rows if not row.agrees), key=badness, reverse=True)
     return tuple(
-        Disagreement(row.example, row.label, row.answer.winner, max(row.answer.probabilities))
+        Disagreement(row.example, row.label, row.winner, max(row.answer.probabilities))
         for row in wrong[:MOST_DISAGREEMENTS]
     )

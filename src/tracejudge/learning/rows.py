@@ -1,10 +1,11 @@
 """Learning and grading from a file's rows, for callers that have no database."""
 
+import random
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from tracejudge.domain.answers import Failure, Verdict
+from tracejudge.domain.answers import Verdict
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import as_text
 from tracejudge.domain.labels import outcome_of
@@ -12,7 +13,7 @@ from tracejudge.domain.questions import Questions
 from tracejudge.ingest.rows import BadRow, Row, labels_in
 from tracejudge.judges.protocol import Judge
 from tracejudge.learning.examples import Example, fingerprint, no_opinion
-from tracejudge.learning.fits import LABELS_FOR_A_HEAD, CorrectionFit
+from tracejudge.learning.fits import LABELS_FOR_A_HEAD, MOST_LABELS, CorrectionFit
 from tracejudge.learning.judges import CorrectedJudge
 from tracejudge.learning.learner import Learner
 from tracejudge.learning.report import ReportCard, report_card
@@ -57,14 +58,27 @@ def labelled_only(rows: Iterable[Row | BadRow], questions: Questions) -> list[Ro
         except Invalid as error:
             faults.append(str(error))
     if faults:
-        raise Invalid(f"The rows to learn from have faults. {listed(faults, len(faults))}")
+        raise Invalid(f"The rows to learn from have faults. {_listed(faults, len(faults))}")
     if not labelled:
         wanted = "`label`" if len(questions) == 1 else "question's name"
         raise Invalid(f"No row to learn from has a label. Put it under the {wanted}.")
     return labelled
 
 
-def listed(faults: list[str], count: int) -> str:
+def enough_of(rows: list[Row], questions: Questions) -> list[Row]:
+    """As many as each question can use. Drawn at random, as a file may be sorted by label."""
+    if len(rows) <= MOST_LABELS:
+        return rows
+    kept, counts = [], Counter[str]()
+    for row in random.Random(0).sample(rows, len(rows)):
+        names = list(outcomes_in(row, questions))
+        if any(counts[name] < MOST_LABELS for name in names):
+            kept.append(row)
+            counts.update(names)
+    return kept
+
+
+def _listed(faults: list[str], count: int) -> str:
     more = count - _MOST_FAULTS_SHOWN
     return " ".join(faults[:_MOST_FAULTS_SHOWN]) + (f" And {more:,} more." if more > 0 else "")
 
@@ -79,13 +93,10 @@ async def learn(
         if isinstance(verdict, str):
             continue
         for name, label in outcomes_in(row, questions).items():
-            said = verdict.results[name]
-            is_failure = isinstance(said, Failure)
-            chances = (
-                no_opinion(questions[name]) if isinstance(said, Failure) else said.probabilities
-            )
+            answer = verdict.answers.get(name)
+            chances = answer.probabilities if answer else no_opinion(questions[name])
             example = Example(str(number), row.state, label, chances, _thread(row))
-            (failed if is_failure else answered)[name].append(example)
+            (answered if answer else failed)[name].append(example)
     stand_ins = frozenset(name for name in questions if len(failed[name]) >= LABELS_FOR_A_HEAD)
     examples = {name: answered[name] + failed[name] * (name in stand_ins) for name in questions}
     fits = {name: await learner.fit_correction(q, examples[name]) for name, q in questions.items()}
@@ -111,11 +122,16 @@ class Grades:
         self._examples: dict[str, list[Example]] = {name: [] for name in questions}
         self._held_out: dict[tuple[str, bytes], tuple[float, ...]] = {}
         self._threads: set[tuple[str, str]] = set()
-        for name, fit in learned.fits.items() if learned else ():
-            for example in learned.examples[name] if learned and fit.offered else ():
-                if chances := fit.held_out.get(example.id):
-                    self._held_out[name, fingerprint(example.state)] = chances
-                    self._threads |= {(name, example.thread)} if example.thread else set()
+        if learned:
+            self._note_what_was_seen(learned)
+
+    def _note_what_was_seen(self, learned: Learned) -> None:
+        for name, fit in learned.fits.items():
+            for example in learned.examples[name]:
+                if fit.offered and example.id in fit.held_out:
+                    self._held_out[name, fingerprint(example.state)] = fit.held_out[example.id]
+                    if example.thread:
+                        self._threads.add((name, example.thread))
 
     def add(self, row: Row | BadRow, verdict: Verdict | str) -> None:
         if isinstance(row, BadRow):
@@ -143,7 +159,7 @@ class Grades:
     @property
     def faults(self) -> str:
         """What is wrong with the first few labels that could not be read."""
-        return listed(self._faults, self.unreadable)
+        return _listed(self._faults, self.unreadable)
 
     def cards(self, precision: float = 0.95) -> dict[str, ReportCard]:
         """For each question that some row has a label for."""

@@ -153,7 +153,10 @@ def _learn(
     model: str | JudgeSpec,
     on_learning: Callable[[int, int], None] | None = None,
 ) -> Learned:
-    lessons = labelled.labelled_only(rows_of(rows), questions)
+    every = labelled.labelled_only(rows_of(rows), questions)
+    lessons = labelled.enough_of(every, questions)
+    if len(lessons) < len(every):
+        logger.warning("Learning from %d of the %d rows, at random.", len(lessons), len(every))
     plain, judged = _judge_for(questions, model, None), []
     for row, verdict in in_order(iter(lessons), plain, questions):
         judged.append((row, verdict))
