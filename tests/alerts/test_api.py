@@ -110,6 +110,21 @@ def test_an_alert_can_be_sent_back_as_it_came_or_changed_in_part(server, path):
     assert server.call("GET", path) == []
 
 
+def test_an_edit_of_a_saved_address_is_refused_and_a_body_left_out_is_kept(server, path):
+    config = {"url": f"{server.url}/hook", "body": {"team": "a"}}
+    created = server.call("POST", path, {"rule": LANGSMITH_RULE, "actions": [{"config": config}]})
+    one, (action,) = f"{path}/{created['rule']['id']}", created["actions"]
+
+    for edit in ({"url": f"{server.url}/other"}, {"headers": {"X-Key": "new"}}):
+        reply = server.request("PATCH", one, json={"actions": [action | {"config": edit}]})
+        assert (reply.status_code, "`destination_id`" in reply.text) == (422, True)
+
+    named = {"destination_id": action["destination_id"]}
+    assert server.call("PATCH", one, {"actions": [named]})["actions"] == [action]
+    (bare,) = server.call("PATCH", one, {"actions": [named | {"config": {"body": {}}}]})["actions"]
+    assert bare["config"]["body"] is None
+
+
 def test_a_member_chooses_among_saved_destinations_only(server, path):
     member = {"x-api-key": server.call("POST", "/keys", {"name": "m", "role": "member"})["key"]}
     with Receiver() as receiver:
@@ -142,6 +157,7 @@ def test_an_alert_that_could_never_work_is_refused_with_the_cause(server):
         ({"attribute": "latency"}, "avg, p50"),
         ({"attribute": ["a"]}, "attribute"),
         ({"window_minutes": "soon"}, "minutes"),
+        ({"window_minutes": 0}, "window_seconds"),
         ({"window_minutes": 2.5}, "whole minutes"),
         ({"filter": "eq(nme, 1)"}, "nme"),
         ({"treshold": 1}, "treshold"),

@@ -1,6 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tracejudge.alerts import windows
 from tracejudge.alerts.deciding import Horizon, decide
 from tracejudge.domain import clock
 from tracejudge.domain.alert_conditions import Condition
@@ -94,3 +95,9 @@ def test_the_times_of_checks_change_nothing_and_lag_can_only_join_firings(values
     assert set(found) <= set(at_once)
     assert (found[:1], len(found) % 2) == (at_once[:1], len(at_once) % 2)
     assert lag or found == at_once
+
+
+def test_a_huge_score_blurs_no_later_window():
+    mean = Condition(attribute="feedback_score", feedback_key="k", threshold=1, window_seconds=2)
+    slots = [(0, 1, 1e90), (2, 1, 0.1), (3, 2, 0.2)]
+    assert [value for _, value, _ in windows.slide(mean, slots, mean.window, 3)] == [1e90, 0.1, 0.1]

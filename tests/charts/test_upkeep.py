@@ -12,6 +12,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.links import Links
 from tracejudge.domain.questions import Noul, Score
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules import deletion
@@ -162,5 +163,5 @@ async def test_no_text_outlasts_a_deletion_in_the_counts(database, project):
     assert totals(await drawn(database, project), "said") == {"hello": 1}
 
     await settle(database)
-    await deletion.delete_project(database, project.id)
+    await deletion.delete_project(database, Links("http://here"), project.id)
     assert await database.read(stored_labels) == ""

@@ -82,7 +82,10 @@ def _look_at(
     state, events = deciding.decide(condition, alert.state, readings, horizon)
     latest = readings[-1] if readings else alert.check.latest if alert.check else None
     next_at = (now // condition.step + 1) * condition.step
-    check = Check(at=now, next_at=next_at, latest=latest, unjudged_since=unjudged, away=away)
+    flaw = gauge.flaw_in(connection, condition)
+    check = Check(
+        at=now, next_at=next_at, latest=latest, unjudged_since=unjudged, away=away, problem=flaw
+    )
     return Outcome(alert, state, check, events)
 
 
@@ -106,8 +109,8 @@ def _resting(outcome: Outcome, wanted: Micros) -> Outcome:
 def _failed(alert: Alert, now: Micros, error: Exception) -> Outcome:
     """The cursor stays, so no window is lost."""
     log.exception("The alert %s could not be checked", alert.id)
-    problem = str(error) if isinstance(error, UserError) else "The server's log has the cause."
-    check = Check(at=now, next_at=now + clock.MINUTE, problem=problem)
+    cause = str(error) if isinstance(error, UserError) else "The server's log has the cause."
+    check = Check(at=now, next_at=now + clock.MINUTE, problem=f"The last check failed. {cause}")
     return Outcome(alert, alert.state, check, [])
 
 

@@ -11,8 +11,6 @@ from tracejudge.domain.alerts import Alert, Definition, State
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.links import Links
-from tracejudge.domain.questions import Choice
-from tracejudge.domain.spelling import did_you_mean
 from tracejudge.store import alerts, deliveries, destinations
 
 MAX_ALERTS = 500
@@ -70,22 +68,15 @@ def delete(connection: Connection, links: Links, id: str) -> None:
     alerts.delete(connection, alert)
 
 
+def delete_all(connection: Connection, links: Links, project_id: str) -> None:
+    for alert in alerts.search(connection, project_id=project_id):
+        delete(connection, links, alert.id)
+
+
 def check_makes_sense(connection: Connection, gauge: Gauge, condition: Condition) -> None:
     """An alert that can never fire would look healthy. A key that is yet to come is allowed."""
-    if condition.rule_id and all(rule.id != condition.rule_id for rule in gauge.rules):
-        raise Invalid(f"This project has no evaluator's rule with the id {condition.rule_id}.")
-    key, value = condition.key, condition.feedback_value
-    asked = [rule.evaluator.definition.questions[key or ""] for rule in gauge.asking(key)]
-    if asked and gauge.kind_of(connection, condition) == "judge":
-        options = [name for q in asked if isinstance(q, Choice) for name in q.outcomes]
-        if value is None and all(isinstance(question, Choice) for question in asked):
-            raise Invalid(f"'{key}' is a choice, and has no score. Watch the share of one value.")
-        if value is not None and not options:
-            raise Invalid(f"'{key}' has scores, not values. Watch its mean, or a share of scores.")
-        if value is not None and value not in options:
-            raise Invalid(
-                f"'{key}' has no option '{value}'. {did_you_mean(value, options)}".strip()
-            )
+    if flaw := gauge.flaw_in(connection, condition):
+        raise Invalid(flaw)
     # A query that the database refuses fails now. At the start of time, it has nothing to read.
     gauge.readings(connection, condition, range(0, 1, condition.step), is_live=True)
 

@@ -12,7 +12,9 @@ from tracejudge.domain.alert_conditions import Condition
 from tracejudge.domain.alerts import Reading
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Kind
+from tracejudge.domain.questions import Choice
 from tracejudge.domain.rules import Rule
+from tracejudge.domain.spelling import did_you_mean
 from tracejudge.store import alert_series, projects, rules
 from tracejudge.store.alert_series import Slot, Span
 
@@ -49,6 +51,23 @@ class Gauge:
         if self.asking(key) or alert_series.has_judges_feedback(connection, self.project.pk, key):
             return "judge"
         return "user"
+
+    def flaw_in(self, connection: Connection, condition: Condition) -> str | None:
+        """Why it does not fit the project's evaluators as they now are."""
+        if condition.rule_id and all(rule.id != condition.rule_id for rule in self.rules):
+            return f"This project has no evaluator's rule with the id {condition.rule_id}."
+        key, value = condition.key, condition.feedback_value
+        asked = [rule.evaluator.definition.questions[key or ""] for rule in self.asking(key)]
+        if not asked or self.kind_of(connection, condition) != "judge":
+            return None
+        options = [name for q in asked if isinstance(q, Choice) for name in q.outcomes]
+        if value is None and all(isinstance(question, Choice) for question in asked):
+            return f"'{key}' is a choice, and has no score. Watch the share of one value."
+        if value is not None and not options:
+            return f"'{key}' has scores, not values. Watch its mean, or a share of scores."
+        if value is not None and value not in options:
+            return f"'{key}' has no option '{value}'. {did_you_mean(value, options)}".strip()
+        return None
 
     def oldest_unjudged(
         self, connection: Connection, condition: Condition, since: Micros

@@ -14,6 +14,7 @@ Measure: TypeAlias = tuple[int, float | None, bool]
 """The `count`, `value` and `has_news` of a reading."""
 
 _DECIMALS = 9  # so that three scores of 0.1 have a mean of 0.1
+_UNIT = 2**64  # running sums are integers, so a huge score blurs no later window
 
 
 def slide(condition: Condition, slots: Sequence[Slot], length: Micros, ends: int) -> list[Measure]:
@@ -32,7 +33,8 @@ def slide(condition: Condition, slots: Sequence[Slot], length: Micros, ends: int
     if percentile := PERCENTILES.get(condition.aggregation):
         values = list(_percentiles(slots, width, ends, percentile))
     else:
-        values = [sum(totals[first : first + width]) for first in range(ends)]
+        sums = [0, *accumulate(round(total * _UNIT) for total in totals)]
+        values = [(sums[first + width] - sums[first]) / _UNIT for first in range(ends)]
     if scale := {"avg": 1, "pct": 100}.get(condition.aggregation):
         values = [size and scale * total / size for size, total in zip(sizes, values, strict=True)]
 

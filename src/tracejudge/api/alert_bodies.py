@@ -3,15 +3,19 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from sqlalchemy import Connection
 
+from tracejudge.access.vault import Vault
 from tracejudge.alerts import wording
 from tracejudge.api.routing import Id, time_out
+from tracejudge.deliveries.editing import find_or_create
 from tracejudge.domain import jsontext
 from tracejudge.domain.alert_conditions import Condition
 from tracejudge.domain.alerts import MAX_DESTINATIONS, Alert, Definition
 from tracejudge.domain.destinations import Address, Destination
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject
+from tracejudge.store import destinations
 
 MAX_BODY = 20_000
 
@@ -49,8 +53,20 @@ class Action(BaseModel):
         given |= {"kind": self.target, "routing_key": self.config.integration_key}
         return Address.model_validate({name: value for name, value in given.items() if value})
 
-    @property
-    def body(self) -> JsonObject:
+    def saved(self, connection: Connection, vault: Vault) -> str:
+        """The destination's id. An edit of a saved one's address must not pass unnoticed."""
+        if not self.destination_id:
+            return find_or_create(connection, vault, self.address()).id
+        given = self.config.model_dump(exclude={"body"}, exclude_defaults=True)
+        for known in destinations.search(connection, [self.destination_id]):
+            if given not in ({}, {"url": known.target}):
+                raise Invalid("To send to another address, leave out `destination_id`.")
+        return self.destination_id
+
+    def body(self, kept: dict[str, JsonObject]) -> JsonObject:
+        """`kept` has the present ones, by destination."""
+        if "body" not in self.config.model_fields_set:
+            return kept.get(self.destination_id or "", {})
         if len(jsontext.dumps(self.config.body)) > MAX_BODY:
             raise Invalid(f"A webhook's `body` can have {MAX_BODY:,} characters.")
         return self.config.body or {}
@@ -71,7 +87,7 @@ class AlertBody(BaseModel):
             if not isinstance(minutes, int | float | None) or not 0 <= (minutes or 0) < 10**6:
                 raise Invalid(f"`{name}` must be a number of minutes.")
             # An alert that is sent back has both units, and the one that was edited counts.
-            if minutes and (seconds := round(60 * minutes)) != kept.get(in_seconds):
+            if minutes is not None and (seconds := round(60 * minutes)) != kept.get(in_seconds):
                 given[in_seconds] = seconds
         if given.get("attribute") == "total_cost":
             raise Invalid("tracejudge does not know what runs cost, so it cannot alert on that.")
@@ -91,7 +107,7 @@ class AlertBody(BaseModel):
         return self.definition(name="Preview").condition
 
 
-def shown(alert: Alert, destinations: dict[str, Destination]) -> JsonObject:
+def shown(alert: Alert, known: dict[str, Destination]) -> JsonObject:
     definition, check = alert.definition, alert.check
     rule = definition.model_dump(exclude=_OF_ACTIONS) | {
         "id": alert.id,
@@ -114,7 +130,7 @@ def shown(alert: Alert, destinations: dict[str, Destination]) -> JsonObject:
             "target": to.kind,
             "config": {"url": to.target, "body": definition.webhook_bodies.get(to.id)},
         }
-        for to in filter(None, map(destinations.get, definition.destinations))
+        for to in filter(None, map(known.get, definition.destinations))
     ]
     latest = check and check.latest
     state = {

@@ -146,7 +146,7 @@ async def list_firings(
 def _check_role(request: Request, actions: list[Action], bodies: dict[str, JsonObject]) -> None:
     for action in actions:
         id = action.destination_id
-        is_known = id and action.body in ({}, bodies.get(id))
+        is_known = id and action.body(bodies) in ({}, bodies.get(id))
         if not is_known and request.auth.role != Role.ADMIN:
             advice = "Name a saved destination by its `destination_id`."
             raise HTTPException(403, f"Only an admin can give an address or a body. {advice}")
@@ -158,8 +158,7 @@ def _with_actions(
     if actions is None:
         return definition
     bodies = {
-        action.destination_id
-        or addresses.find_or_create(connection, vault, action.address()).id: action.body
+        action.saved(connection, vault): action.body(definition.webhook_bodies)
         for action in actions
     }
     return definition.model_copy(update={"destinations": tuple(bodies), "webhook_bodies": bodies})
@@ -176,7 +175,7 @@ async def _test(
             address = addresses.address_of(workspace.vault, saved)
         else:
             address = addresses.completed(action.address())
-        body = action.body or definition.webhook_bodies.get(id or "")
+        body = action.body(definition.webhook_bodies)
         error = await notices.send_test(workspace.links, project, definition, address, body)
         return {"target": address.kind, "destination_id": id, "error": error}
 

@@ -5,7 +5,16 @@ from typing import Annotated, Self
 from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from tracejudge.api.routing import ADMINS, MAX_PAGE, READERS, Id, TheDatabase, new_router, reply
+from tracejudge.api.routing import (
+    ADMINS,
+    MAX_PAGE,
+    READERS,
+    Id,
+    TheDatabase,
+    TheWorkspace,
+    new_router,
+    reply,
+)
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.projects import Periods, Project
 from tracejudge.domain.runs import thread_of
@@ -70,9 +79,9 @@ async def delete_traces(database: TheDatabase, body: Deletion) -> Response:
 
 @router.delete("/v1/sessions/{project_id}", dependencies=ADMINS)
 @router.delete("/v2/sessions/{project_id}", dependencies=ADMINS)
-async def delete_project(database: TheDatabase, project_id: Id) -> Response:
-    """Its traces, feedback and rules go with it."""
-    return _report(await deletion.delete_project(database, project_id))
+async def delete_project(workspace: TheWorkspace, project_id: Id) -> Response:
+    """Its traces, feedback, rules and alerts go with it."""
+    return _report(await deletion.delete_project(workspace.database, workspace.links, project_id))
 
 
 def _periods(project: Project) -> Response:

@@ -7,7 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from tracejudge.alerts import editing as alerts
 from tracejudge.domain.filters.tree import Scalar
+from tracejudge.domain.links import Links
 from tracejudge.store import bulk, deletion, projects
 from tracejudge.store import deletion_targets as targets
 from tracejudge.store.charts import blocks
@@ -56,11 +58,13 @@ async def delete_by_metadata(
     return await job.finish()
 
 
-async def delete_project(database: Database, project_id: str) -> Report:
-    """With its rules. Their evaluators stay, since other projects may use them."""
+async def delete_project(database: Database, links: Links, project_id: str) -> Report:
+    """With its rules and alerts. The evaluators stay, since other projects may use them."""
     project = await database.read(projects.get, project_id)
     job = _Job(database, project.pk)
     await database.write(targets.pause_rules, project)
+    # First, or runs that vanish would fire them.
+    await database.write(alerts.delete_all, links, project.id)
     await job.erase_all(targets.of_project(project.pk))
     await job.erase_feedback(targets.feedback_of_project(project.pk))
     job.report.count(await database.write(targets.remove_project, project))

@@ -19,6 +19,7 @@ from tracejudge.domain.filters.tree import Filter, all_of
 from tracejudge.store import filter_sql
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.filter_sql.entries import stands_for_its_version
+from tracejudge.store.leases import Priority
 from tracejudge.store.schema import changes, evaluations, feedback, runs
 from tracejudge.store.schema.alerts import LONG_RUN
 
@@ -197,6 +198,11 @@ _of_rule = sa.and_(
     evaluations.c.backfill_pk.is_(None),
 )
 _is_queued = evaluations.c.status == "queued"
+# Retries of old failures wait on purpose, and a backfill's answers can select old runs in bulk.
+_is_urgent = (evaluations.c.priority != Priority.BACKFILL) & (
+    evaluations.c.queued_at - runs.c.finished_at
+    <= sa.case((evaluations.c.revision == 0, clock.HOUR), else_=clock.DAY)
+)
 
 
 class Work(NamedTuple):
@@ -234,6 +240,8 @@ def _rule_queries(condition: Condition, is_live: bool) -> list[AnySelect]:
         sa.null(), failing, failing, sa.literal(0), sa.func.min(queued_at), sa.null()
     )
     watched = _is_watched(condition, is_live, condition.tree)
+    if condition.attribute == "evaluator_lag":
+        watched &= _is_urgent
     return [
         query.join_from(evaluations, runs, _judged_run).where(_of_rule, which, watched)
         for query, which in ((finished, _within(finished_at)), (waiting, _is_queued & is_ready))

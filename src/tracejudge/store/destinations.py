@@ -12,6 +12,7 @@ from tracejudge.domain.errors import Conflict, Invalid, NotFound
 from tracejudge.store import bulk, schema
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.database import announce
+from tracejudge.store.schema.alerts import alert_firings, alerts
 from tracejudge.store.schema.deliveries import deliveries, destinations
 
 
@@ -102,6 +103,13 @@ def delete(connection: Connection, id: str) -> None:
     destination = get(connection, id)
     if users := users_of(connection, id):
         raise Conflict(f"'{users[0]}' sends to the destination '{destination.name}'.")
+    owing = sa.select(alerts.c.name).join_from(alert_firings, alerts)
+    is_told = alert_firings.c.destinations.contains(id, autoescape=True)
+    if alert := connection.scalar(owing.where(alert_firings.c.ended_at.is_(None), is_told)):
+        raise Conflict(
+            f"'{alert}' is firing, and will tell '{destination.name}' when that ends. "
+            "Wait for its recovery, or resolve it."
+        )
     unsent = sa.exists().where(
         deliveries.c.destination_pk == destination.pk,
         deliveries.c.status == "pending",

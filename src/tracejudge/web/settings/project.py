@@ -18,6 +18,7 @@ from tracejudge.web.routing import (
     TheDatabase,
     TheForm,
     TheProject,
+    TheWorkspace,
     filled_in,
     new_router,
 )
@@ -57,12 +58,12 @@ async def save_settings(
 
 @router.post("/projects/{project_id}/delete", dependencies=ADMINS)
 async def delete_project(
-    request: Request, database: TheDatabase, project: TheProject, form: TheForm
+    request: Request, workspace: TheWorkspace, project: TheProject, form: TheForm
 ) -> Response:
     # A text field cannot hold a line break, and a page does not show extra spaces.
     if "".join(form.get("confirmation", "").split()) != "".join(project.name.split()):
         raise FieldErrors({"confirmation": "That is not this project's name."})
-    report = await deletion.delete_project(database, project.id)
+    report = await deletion.delete_project(workspace.database, workspace.links, project.id)
     notice = f"Deleted the project, with {counted(report.traces, 'trace')}."
     if report.copies:
         notice += f" Datasets still hold {counted(len(report.copies), 'example')} copied from it."
