@@ -234,3 +234,13 @@ def test_editing_a_rule_keeps_its_evaluators_learning_settings(bench):
     bench.rig.on(rule, "PATCH", body={"questions": {"topic": CHOICE}})
 
     assert queue in str(bench.call("GET", f"{path}/learning"))
+
+
+def test_a_receiver_that_fails_shows_on_the_automation(bench):
+    bench.receiver.status = 410
+    rule = bench.automation(webhooks=bench.webhooks)
+    bench.rig.run()
+
+    (notice,) = eventually(lambda: bench.rig.on(rule)["notices"], 10)
+
+    assert notice.endswith("is failing. The receiver answered 410 Gone.")

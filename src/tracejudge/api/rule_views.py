@@ -107,6 +107,7 @@ def _actions(connection: Connection, automation: Automation) -> JsonObject:
     saved = {each.id: each for each in destinations.search(connection, actions.destination_ids)}
     webhooks = [{"destination_id": id, "url": saved[id].target} for id in actions.destination_ids]
     notices = [targets.why_missing(step) for step, name in names.items() if name is None]
+    notices += [each.trouble for each in saved.values() if each.trouble]
     companion = rule_store.companion_of(connection, automation)
     if automation.enabled and companion and companion.stopped_because:
         notices.append(f"Its evaluator has stopped. {companion.stopped_because}")

@@ -138,5 +138,10 @@ class Destination:
         return KIND_NAMES[self.kind]
 
     @property
+    def trouble(self) -> str | None:
+        """For the pages of what sends to it, which would otherwise look well."""
+        return self.last_error and f"The destination '{self.name}' is failing. {self.last_error}"
+
+    @property
     def target(self) -> str:
         return self.outline.origin or ", ".join(self.outline.recipients)

@@ -8,11 +8,12 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.automations import Step, read_outcomes
+from tracejudge.domain.destinations import Destination
 from tracejudge.domain.rules import Automation, Rule
 from tracejudge.rules import explanations
 from tracejudge.rules.automations import targets
 from tracejudge.rules.editing import Place
-from tracejudge.store import backfills, logs, projects, rules, runs
+from tracejudge.store import backfills, destinations, logs, projects, rules, runs
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.configure import USUAL_BACKFILL
 from tracejudge.web.evaluators.editor import Home
@@ -38,6 +39,7 @@ class Standing(Progress):
     rule: Automation
     names: dict[Step, str | None]
     companion: Rule | None
+    failing: list[Destination]
 
     @property
     def missing(self) -> list[str]:
@@ -49,18 +51,22 @@ class Standing(Progress):
             return Badge("Paused", "")
         if self.missing:
             return Badge("Target deleted", "bad")
+        if self.failing:
+            return Badge("Webhook failing", "warning")
         if self.companion and self.companion.stopped_because:
             return Badge("Evaluator stopped", "warning")
         return self.working_badge
 
 
 def _standing(connection: Connection, automation: Automation, count_done: bool = False) -> Standing:
+    receivers = destinations.search(connection, automation.actions.destination_ids)
     return Standing(
         rule=automation,
         activity=logs.activity(connection, automation.pk, count_done=count_done),
         backfills=backfills.of_rules(connection, [automation.pk]),
         names=targets.names(connection, automation),
         companion=rules.companion_of(connection, automation),
+        failing=[each for each in receivers if each.trouble],
     )
 
 
