@@ -42,6 +42,8 @@ def test_only_a_person_gives_a_label_and_it_replaces_only_their_own(rig):
     assert ben.request("PATCH", f"/feedback/{first.id}", {"value": "other"}).status_code == 403
     typo = ben.request("POST", "/feedback", about | MARKED | {"key": "topic", "value": "biling"})
     assert "Did you mean 'billing'" in typo.text
+    final = ana.request("POST", "/feedback", about | MARKED | {"key": "mood.final", "score": 0})
+    assert "cannot set a final" in final.text
     bens = of_kind(rig, "label")[-1]["id"]
     assert ana.request("DELETE", f"/feedback/{bens}").status_code == 403
     assert labels_in(rig) == expected

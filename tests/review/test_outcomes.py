@@ -3,8 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.labels import fields_of, outcome_in, outcome_of
+from tracejudge.domain.labels import blank, fields_of, outcome_in, outcome_of
 from tracejudge.domain.questions import Choice, Noul, Score
+from tracejudge.domain.review import RubricItem, Scale
+from tracejudge.review import prompts
 
 NOUL = Noul(instructions="Upset?")
 TOPIC = Choice(criteria=dict.fromkeys(["card_arrival", "Refund", "7", "-7", "US", "us"]))
@@ -15,7 +17,7 @@ STARS = Score(criteria=["1", "2", "3"])
 @pytest.mark.parametrize(
     ("question", "spellings", "outcome"),
     [
-        (NOUL, [True, "TRUE", " Yes ", "y", 1, 1.0, "1,0"], 0),
+        (NOUL, [True, "TRUE", " Yes ", "y", 1, 1.0, "1,0", "\uff11", "\uff39es"], 0),
         (NOUL, [False, "False", "no", 0, "0.0"], 1),
         (TOPIC, ["card_arrival", "Card Arrival", " card-arrival"], 0),
         (TOPIC, [7, 7.0, "7"], 2),
@@ -50,3 +52,15 @@ def test_a_stored_label_reads_back_as_its_outcome(names):
     for question in (NOUL, Choice(criteria=dict.fromkeys(names)), Score(criteria=names)):
         for outcome in range(len(question.outcomes)):
             assert outcome_in(question, *fields_of(question, outcome)) == outcome
+
+
+def test_each_category_of_a_rubric_is_stored_as_itself():
+    codes = [{"value": 4000001, "label": "late"}, {"value": 4000002, "label": "lost"}]
+    scale = Scale(type="categorical", categories=codes)
+    prompt = prompts.of_rubric(RubricItem(feedback_key="code"), scale)
+
+    label = prompt.answered(blank("code", "run", None, None), prompt.options[1].id)
+
+    assert (label.score, label.value) == (4000002, "lost")
+    with pytest.raises(ValueError, match="of its own"):
+        Scale(type="categorical", categories=[codes[0], codes[1] | {"value": 4000001}])

@@ -87,3 +87,33 @@ async def test_the_latest_label_stands_and_keeps_its_sample_and_its_trace(databa
     await give("Cem", 1, key="mood.final")
     label = await give("Ana", 0)
     assert (label.key, label.outcome(MOOD), label.origin) == ("mood", 1, "random")
+
+
+async def test_a_late_review_leaves_the_next_reviewers_reservation(database, monkeypatch):
+    queue = await database.write(
+        review_queues.create, QueueDefinition(name="q", reviews_per_item=2)
+    )
+    (id,) = await database.write(add_turns, 1)
+    await database.write(review_items.add, queue.id, [NewItem(1, id)])
+    await database.write(access.put_key, "ana", "digest", name="Ana", role="reviewer", hint="")
+    item = await database.write(reviews.reserve_next, queue, "ana's", "ana")
+    later = clock.now() + 11 * clock.MINUTE
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert await database.write(reviews.reserve_next, queue, "ben's", "ben")
+
+    await database.write(reviews.complete, queue, item, "ana", "ana's")
+
+    assert await database.write(reviews.reserve_next, queue, "cy's", "cy") is None
+
+
+async def test_a_thread_that_grew_while_it_waited_is_reviewed_once(database, queue):
+    thread = [NewItem(1, "t", is_thread=True, origin="automation")]
+    for _ in range(2):
+        await database.write(add_turns, 1)
+        (item,) = await database.write(review_items.add, queue.id, thread)
+    await database.write(access.put_key, "ana", "digest", name="Ana", role="reviewer", hint="")
+    await database.write(reviews.complete, queue, item, "ana")
+
+    (again,) = await database.write(review_items.add, queue.id, thread)
+
+    assert again.done_at

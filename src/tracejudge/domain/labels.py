@@ -1,6 +1,7 @@
 """A label: feedback from a person that says what the answer should have been."""
 
 import re
+import unicodedata
 import uuid
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -173,8 +174,8 @@ def _find(given: Json, names: list[str]) -> int | None:
 
 
 def _plain(given: Json) -> str:
-    """Without the differences that people and spreadsheets add: case, spacing, a trailing .0."""
-    text = as_text(given).strip().casefold()
+    """Without what people and spreadsheets vary: case, width, spacing, a trailing .0."""
+    text = unicodedata.normalize("NFKC", as_text(given)).strip().casefold()
     if number := _WHOLE_NUMBER.fullmatch(text):
         return number[1]
     return re.sub(r"(?<=\S)[\s_-]+", " ", text)

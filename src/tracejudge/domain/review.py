@@ -33,6 +33,9 @@ class Scale(BaseModel):
     def _can_be_answered(self) -> Self:
         if self.type == "categorical" and not self.categories:
             raise Invalid("A categorical config needs `categories`.")
+        values = [category.value for category in self.categories or ()]
+        if len(set(values)) < len(values):
+            raise Invalid("Each category needs a `value` of its own.")
         if self.min is not None and self.max is not None and self.min >= self.max:
             raise Invalid("`min` must be less than `max`.")
         return self
@@ -124,7 +127,7 @@ class Item:
     origin: Origin
     rule_id: str | None
     revision: int
-    """For a thread, the latest that it was added or reviewed at."""
+    """For a thread, the latest that it was added at."""
     start_time: Micros
     added_at: Micros
     reviewed_at: Micros | None

@@ -47,7 +47,7 @@ def complete(
         raise Invalid(f"'{missing[0]}' needs an answer.")
     if unknown := answers.keys() - asked.keys():
         raise Invalid(f"'{min(unknown)}' is no longer asked. Reload the page.")
-    reviews.complete(connection, queue, item, reviewer.author.id)
+    reviews.complete(connection, queue, item, reviewer.author.id, reviewer.holder)
     for key, answer, revision in answers.values():
         entry = asked[key].answered(_blank(key, item, sheet), answer)
         labels.give(connection, entry, reviewer.author, item.origin, revision=revision or None)

@@ -1,6 +1,5 @@
 """One thing that a reviewer is asked: an evaluator's question, or a key of the queue's rubric."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import as_text
 from tracejudge.domain.questions import Question
 from tracejudge.domain.review import RubricItem, Scale
+from tracejudge.ingest.feedback import read_score
 
 MOST_STEPS = 10
 """A range of up to this many whole numbers is offered as options."""
@@ -70,12 +70,10 @@ class Prompt:
 
     def _number(self, given: str) -> float:
         try:
-            number = float(given.replace(",", "."))
-        except ValueError:
-            number = math.nan
+            number = read_score(given) or 0.0
+        except Invalid:
+            raise Invalid(f"'{self.key}' takes a number, not '{given[:60]}'.") from None
         low, high = self.bounds
-        if not abs(number) < 1e100:
-            raise Invalid(f"'{self.key}' takes a number, not '{given[:60]}'.")
         if low is not None and number < low:
             raise Invalid(f"'{self.key}' must be at least {low:g}.")
         if high is not None and number > high:
@@ -112,7 +110,7 @@ def of_rubric(item: RubricItem, scale: Scale | None) -> Prompt:
         return Prompt(key, text, "number", bounds=(scale.min, scale.max))
     options = []
     for score, name in marks:
-        id = f"{score:g}"
+        id = f"{score:.15g}"
         meaning = meanings.get(name or id) or meanings.get(id, "")
         options.append(Option(id, name or id, meaning, score, name))
     return Prompt(key, text, kind, options)

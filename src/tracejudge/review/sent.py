@@ -15,7 +15,7 @@ from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.errors import Conflict, Invalid, UserError
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import Json
-from tracejudge.domain.labels import Author, blank, outcome_in, outcome_of, saying
+from tracejudge.domain.labels import FINAL, Author, blank, outcome_in, outcome_of, saying
 from tracejudge.domain.questions import Question
 from tracejudge.store import (
     evaluators,
@@ -67,7 +67,7 @@ def update(connection: Connection, id: str, changes: dict[str, Any], sender: Key
     after = feedback.update(connection, id, **changes)
     if "correction" in changes and (question := question_of(connection, after)):
         author = author_of(sender)
-        if (outcome := _corrected(question, after.key, after.correction)) is not None:
+        if (outcome := corrected(question, after.key, after.correction)) is not None:
             entry = blank(after.key, after.run_id, after.thread_id, after.project_id)
             entry = saying(replace(entry, source=None), question, outcome)
             labels.give(connection, entry, author, revision=after.revision)
@@ -84,7 +84,7 @@ def question_of(connection: Connection, answer: Feedback) -> Question | None:
     return None
 
 
-def _corrected(question: Question, key: str, correction: Json) -> int | None:
+def corrected(question: Question, key: str, correction: Json) -> int | None:
     """A correction is free-form, so only one that says `label` can be a mistake."""
     if not isinstance(correction, dict):
         return outcome_in(question, None, correction)
@@ -119,6 +119,8 @@ def _as_label(connection: Connection, entry: Feedback, sender: Key) -> Feedback 
         return None
     if questions:
         outcome_of(questions[0], entry.score if entry.value is None else entry.value)
+    if entry.key.endswith(FINAL) and sender.role == Role.REVIEWER:
+        raise Invalid("A reviewer's key cannot set a final answer.")
     # Its evaluator may be yet to come, and will read it as it can.
     return entry
 

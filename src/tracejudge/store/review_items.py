@@ -78,13 +78,14 @@ def _add(
 
 
 def _merge(connection: Connection, item: Item, again: dict[str, Any]) -> None:
-    changes: dict[str, Any] = {}
-    if item.done_at and (again["origin"] == "manual" or again["revision"] > item.revision):
+    has_grown = again["revision"] > item.revision
+    changes: dict[str, Any] = {"revision": again["revision"]} if has_grown else {}
+    if item.done_at and (again["origin"] == "manual" or has_grown):
         changes = {"done_at": None} | {n: again[n] for n in ("added_at", "origin", "revision")}
         connection.execute(marks.delete().where(marks.c.item_pk == item.pk))
     elif not item.done_at and again["origin"] == "random" != item.origin:
         # A sample that left out whatever was in the queue already would not be fair.
-        changes = {"origin": "random"}
+        changes["origin"] = "random"
     if changes:
         connection.execute(items.update().where(items.c.pk == item.pk).values(changes))
 

@@ -134,10 +134,14 @@ def forget_skips(connection: Connection, queue_pk: int, holder: str) -> None:
     connection.execute(marks.delete().where(marks.c.reviewer == holder, in_queue))
 
 
-def complete(connection: Connection, queue: Queue, item: Item, reviewer_id: str) -> None:
-    """The item is done once the queue has all the reviews that it wants."""
+def complete(
+    connection: Connection, queue: Queue, item: Item, reviewer_id: str, holder: str = ""
+) -> None:
+    """The item is done once the queue has all its reviews. Till then, another may be holding it."""
     _mark(connection, item, reviewer_id, is_skip=False)
-    _settle(connection, queue, item, **_FREE, reviewed_at=clock.now())
+    _settle(connection, queue, item, reviewed_at=clock.now())
+    is_over = (items.c.holder == holder) | ~IS_WAITING
+    connection.execute(items.update().where(items.c.pk == item.pk, is_over).values(_FREE))
 
 
 def reopen(connection: Connection, queue: Queue, item: Item, reviewer_id: str) -> Micros | None:
