@@ -1,5 +1,6 @@
 """Feedback."""
 
+from datetime import datetime
 from typing import Any
 
 from fastapi import HTTPException, Request, Response
@@ -17,6 +18,7 @@ from tracejudge.api.routing import (
     new_router,
     refusing,
     reply,
+    time_in,
 )
 from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.ingest.feedback import read_feedback, read_score
@@ -38,9 +40,8 @@ async def create_feedback(
 
 
 _NOT_FILTERED_BY = refusing(
-    "has_comment", "has_score", "level", "max_created_at", "min_created_at", "user",
-    "comparative_experiment_id",
-)  # fmt: skip
+    "has_comment", "has_score", "level", "user", "comparative_experiment_id"
+)
 
 
 @router.get("/v1/feedback", dependencies=READERS + _NOT_FILTERED_BY)
@@ -51,6 +52,8 @@ async def list_feedback(
     key: Words,
     source: Words,
     feedback_thread_id: Words,
+    min_created_at: datetime | None = None,
+    max_created_at: datetime | None = None,
     include_superseded: bool = False,
     limit: Limit = 100,
     offset: Offset = 0,
@@ -62,6 +65,8 @@ async def list_feedback(
         project_ids=session,
         keys=key,
         source_types=source,
+        min_created=time_in(min_created_at),
+        max_created=time_in(max_created_at),
         include_superseded=include_superseded,
         limit=limit,
         offset=offset,

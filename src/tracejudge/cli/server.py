@@ -16,6 +16,7 @@ import uvicorn
 
 from tracejudge.access.keys import Role
 from tracejudge.api.app import create_app
+from tracejudge.connectors.follower import Follower
 from tracejudge.domain.errors import Invalid
 from tracejudge.rules import engine
 from tracejudge.rules.workspace import Workspace
@@ -48,7 +49,10 @@ def run(settings: Settings, companion: Companion) -> None:
 
 async def _serve(settings: Settings, listener: socket.socket, companion: Companion) -> None:
     settings = settings.model_copy(update={"url": _url(listener)})
-    async with aclosing(Workspace(settings)) as workspace, engine.running(workspace):
+    async with (
+        aclosing(Workspace(settings)) as workspace,
+        engine.running(workspace, Follower(workspace).run()),
+    ):
         new_key = None
         if settings.api_key:
             await workspace.keys.preset(settings.api_key.get_secret_value().strip())

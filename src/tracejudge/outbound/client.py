@@ -27,6 +27,10 @@ class AddressRefused(CallFailed):
     """The guard refused the host's address, and would again."""
 
 
+class ReplyTooLarge(CallFailed):
+    """The reply went past the client's limit."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     status: int
@@ -63,6 +67,7 @@ class Client:
         headers: Mapping[str, str],
         seconds: float,
         skim: bool = False,
+        method: str = "POST",
     ) -> Reply:
         """Make one attempt, of at most `seconds` in all. Any status is a reply.
 
@@ -78,9 +83,10 @@ class Client:
                 headers={"User-Agent": "tracejudge"},
             )
         try:
-            async with self._session.post(
+            async with self._session.request(
+                method,
                 URL(url, encoded=True),  # as it was given: a query may be signed
-                data=body,
+                data=body or None,
                 headers=headers,
                 allow_redirects=False,
                 proxy=_proxy_for(url),
@@ -93,7 +99,9 @@ class Client:
         except aiohttp.ClientConnectorError as error:
             if isinstance(error.os_error, _Guarded):
                 raise AddressRefused(str(error.os_error)) from None
-            raise CallFailed(f"could not connect ({error.os_error})") from None
+            is_refused = isinstance(error.os_error, ConnectionRefusedError)
+            cause = "connection refused" if is_refused else error.os_error
+            raise CallFailed(f"could not connect ({cause})") from None
         except aiohttp.ClientError as error:
             raise CallFailed(f"the connection broke ({type(error).__name__})") from None
 
@@ -102,7 +110,7 @@ class Client:
         while chunk := await response.content.readany():
             body += chunk
             if len(body) > self._reply_limit:
-                raise CallFailed(f"the reply is larger than {self._reply_limit:,} bytes")
+                raise ReplyTooLarge(f"the reply is larger than {self._reply_limit:,} bytes")
         return bytes(body)
 
     async def close(self) -> None:

@@ -1,7 +1,7 @@
 """All the background work, started and stopped together."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -20,7 +20,8 @@ from tracejudge.work.timers import Job, Timers
 
 
 @asynccontextmanager
-async def running(workspace: Workspace) -> AsyncIterator[None]:
+async def running(workspace: Workspace, *more: Coroutine[None, None, None]) -> AsyncIterator[None]:
+    """`more` is the work of the packages above this one."""
     database, selector = workspace.database, Selector(workspace)
     jobs: dict[str, Job] = {
         trees.ORPHAN_TIMER: selector.promote_orphans,
@@ -40,7 +41,7 @@ async def running(workspace: Workspace) -> AsyncIterator[None]:
         Recounter(database),
         Courier(database, workspace.vault),
     )
-    tasks = [asyncio.create_task(part.run()) for part in parts]
+    tasks = [asyncio.create_task(work) for work in (*(part.run() for part in parts), *more)]
     try:
         yield
     finally:

@@ -21,7 +21,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 Topic: TypeAlias = Literal[
-    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges"
+    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges", "connections"
 ]
 Operation: TypeAlias = Callable[[Connection], Any]
 

@@ -125,6 +125,8 @@ def search(
     project_ids: Collection[str] = (),
     keys: Collection[str] = (),
     source_types: Collection[str] = (),
+    min_created: clock.Micros | None = None,
+    max_created: clock.Micros | None = None,
     include_superseded: bool = False,
     limit: int | None = None,
     offset: int = 0,
@@ -151,6 +153,10 @@ def search(
         starts = [f'{{"type":{dump_optional(source_type)}' for source_type in source_types]
         query = query.where(
             sa.or_(*(feedback.c.source.startswith(s, autoescape=True) for s in starts))
+        )
+    if min_created or max_created:
+        query = query.where(
+            feedback.c.created_at.between(min_created or 0, max_created or clock.LATEST)
         )
     if not include_superseded:
         query = query.where(~feedback.c.superseded)

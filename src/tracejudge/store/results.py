@@ -15,7 +15,7 @@ from tracejudge.domain.jsontext import dumps
 from tracejudge.domain.learning import Audited, Tally
 from tracejudge.domain.rules import Rule, week_start
 from tracejudge.domain.runs import Run
-from tracejudge.store import bulk, changes, evaluators, leases, queue
+from tracejudge.store import bulk, changes, evaluators, leases, queue, written_answers
 from tracejudge.store import feedback as feedback_store
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, feedback, runs, weekly_spend
@@ -109,6 +109,9 @@ def _add_answers(connection: Connection, results: list[Result]) -> None:
     _replace_repeats(connection, [a for r in results if _may_repeat(r) for a in r.answers])
     bulk.insert_rows(connection, feedback, _FEEDBACK_COLUMNS, rows, skip_existing=True)
     _supersede(connection, [result.evaluation for result in results])
+    written_answers.note(
+        connection, ((r.evaluation.project_pk, a.id) for r in results for a in r.answers)
+    )
     evaluators.note_models(
         connection,
         {

@@ -1,0 +1,134 @@
+"""Writing our answers to the far side, which ends up with one for each question and subject."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from tracejudge.connectors import keys
+from tracejudge.connectors.far import Far, FarError
+from tracejudge.domain import clock
+from tracejudge.domain.connections import Link
+from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.store import connections, written_answers
+from tracejudge.store.database import Database
+from tracejudge.store.written_answers import Outgoing, Status
+
+BATCH = 200
+AT_ONCE = 16
+SCORE_DECIMALS = 4
+_ABOUT_ONE_ANSWER = {400, 404, 413, 422}
+
+
+@dataclass
+class _Outcomes:
+    statuses: dict[int, tuple[Status, str | None]] = field(default_factory=dict)
+    gone: list[int] = field(default_factory=list)
+    written: int = 0
+    faults: list[FarError] = field(default_factory=list)
+    """Of the far side as a whole. The answers that met them go on waiting."""
+
+    def record(self, connection: Connection, link: Link) -> None:
+        # After an edit they are all looked at again, under the new settings.
+        if connections.is_current(connection, link):
+            written_answers.settle(connection, self.statuses, self.gone)
+            connections.count(connection, link, answers_written=self.written)
+
+
+@dataclass
+class Writer:
+    database: Database
+    far: Far
+    link: Link
+    checked_keys: set[str]
+    """The questions whose far keys have been looked up since the connection was last edited."""
+
+    async def write_some(self) -> bool:
+        """Returns whether any answer was waiting."""
+        batch = await self.database.read(written_answers.waiting, self.link, BATCH)
+        if not batch:
+            return False
+        refused = await self._refused_keys({each.answer.key for each in batch if each.answer})
+        outcomes, sending = _Outcomes(), {}
+        for each in batch:
+            if each.answer is None and (each.far_id or each.replaces):
+                # It may be there, so it is kept for the next answer to replace.
+                outcomes.statuses[each.pk] = "written", None
+            elif each.answer is None:
+                outcomes.gone.append(each.pk)
+            elif each.answer.key in refused:
+                outcomes.statuses[each.pk] = "refused", None
+            else:
+                sending[each.pk] = each, self._entry(each.answer, each.run_start)
+        far_ids = {pk: entry["id"] for pk, (each, entry) in sending.items() if not each.far_id}
+        await self.database.write(written_answers.stamp, far_ids)
+
+        queue = iter(sending.values())
+
+        async def work() -> None:
+            for each, entry in queue:
+                await self._send(each, entry, outcomes)
+                if len(outcomes.faults) >= AT_ONCE:
+                    return
+
+        await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+        await self.database.write(outcomes.record, self.link)
+        if outcomes.faults and not outcomes.written:
+            raise outcomes.faults[-1]
+        return True
+
+    async def _refused_keys(self, questions: set[str]) -> set[str]:
+        unchecked = questions - self.checked_keys - self.link.refused_keys.keys()
+        if reasons := await keys.taken(self.far, self.link, unchecked):
+            await self.database.write(connections.refuse_keys, self.link, reasons)
+        self.checked_keys |= unchecked
+        return reasons.keys() | self.link.refused_keys.keys()
+
+    async def _send(self, each: Outgoing, entry: JsonObject, outcomes: _Outcomes) -> None:
+        # What a repeated id does on the hosted service is not documented, so none is sent blind.
+        entry |= {"id": each.far_id or entry["id"]}
+        try:
+            if each.far_id is None or not await self.far.one_feedback(entry["id"]):
+                await self.far.create_feedback(entry)
+            for earlier in filter(None, set(each.replaces.values()) - {entry["id"]}):
+                await self._retire(earlier)
+        except FarError as error:
+            if error.status in _ABOUT_ONE_ANSWER:
+                outcomes.statuses[each.pk] = "failed", str(error)
+            else:
+                outcomes.faults.append(error)
+        else:
+            outcomes.statuses[each.pk] = "written", None
+            outcomes.gone += each.replaces
+            outcomes.written += 1
+
+    async def _retire(self, far_id: str) -> None:
+        """An answer that a reviewer has written on is theirs, and stays."""
+        entry = await self.far.one_feedback(far_id)
+        if entry and not (entry.get("correction") or entry.get("comment")):
+            await self.far.delete_feedback(far_id)
+
+    def _entry(self, answer: Feedback, run_start: clock.Micros | None) -> JsonObject:
+        link, key, details = self.link, self.link.far_key(answer.key), answer.details
+        subject: JsonObject
+        if answer.thread_id:
+            subject = {"feedback_thread_id": answer.thread_id}
+            details = details | {"revision": answer.revision}
+        else:
+            subject = {"run_id": answer.run_id, "trace_id": answer.trace_id}
+            subject["start_time"] = clock.to_datetime(run_start or 0).isoformat()
+        said = {
+            "score": answer.score and round(answer.score, SCORE_DECIMALS),
+            "value": answer.value,
+        }
+        return {
+            # A retry of an evaluation keeps its answers' ids, but not their times.
+            "id": link.far_id(f"{answer.id}/{answer.modified_at}"),
+            "key": key,
+            **{name: value for name, value in said.items() if value is not None},
+            **subject,
+            "session_id": link.far_project_id,
+            "feedback_source": {"type": "auto_eval", "metadata": details},
+            "extend_trace_retention": link.options.extend_retention,
+        }
