@@ -27,7 +27,7 @@ def read_batch(body: bytes) -> Batch:
         values.check_count(len(records), "runs")
         for position, record in enumerate(records):
             try:
-                _add(batch, record, is_patch=verb == "patch")
+                add_run(batch, record, is_patch=verb == "patch")
             except Invalid as error:
                 run_id = as_name(record.get("id")) if type(record) is dict else None
                 name = f"{verb}.{run_id}" if run_id else f"{verb}[{position}]"
@@ -38,18 +38,18 @@ def read_batch(body: bytes) -> Batch:
 def read_post(body: bytes) -> Batch:
     """The body of `POST /runs`."""
     batch = Batch()
-    _add(batch, values.parse(body), is_patch=False)
+    add_run(batch, values.parse(body), is_patch=False)
     return batch
 
 
 def read_patch(run_id: str, body: bytes) -> Batch:
     """The body of `PATCH /runs/{run_id}`."""
     batch = Batch()
-    _add(batch, run_object(values.parse(body)) | {"id": run_id}, is_patch=True)
+    add_run(batch, run_object(values.parse(body)) | {"id": run_id}, is_patch=True)
     return batch
 
 
-def _add(batch: Batch, record: Json, *, is_patch: bool) -> None:
+def add_run(batch: Batch, record: Json, *, is_patch: bool) -> None:
     run = read_run(run_object(record), is_patch=is_patch)
     batch.runs.append(run)
     if type(attachments := record.get("attachments")) is dict:

@@ -31,18 +31,24 @@ class _Stored(NamedTuple):
     write: RunWrite
 
 
-def store_batch(connection: Connection, batch: Batch) -> None:
+def store_batch(connection: Connection, batch: Batch, *, is_live: bool = True) -> None:
+    """The rules hear only of a live batch. The trees of any other are its sender's to mend."""
     by_run: dict[str, list[RunWrite]] = {}
     for write in batch.runs:
         by_run.setdefault(write.id, []).append(write)
     for chunk in bulk.chunks(by_run.items()):
-        _store_runs(connection, dict(chunk))
+        touched = _store_runs(connection, dict(chunk))
+        if is_live:
+            changes.append(connection, touched)
     _store_attachments(connection, batch.attachments)
     feedback.save(connection, batch.feedback)
     rejections.add(connection, batch.rejections)
 
 
-def _store_runs(connection: Connection, incoming: dict[str, list[RunWrite]]) -> None:
+def _store_runs(
+    connection: Connection, incoming: dict[str, list[RunWrite]]
+) -> list[tuple[int, str]]:
+    """Returns the project and trace of each run that has been posted."""
     stored = _load(connection, list(incoming))
     # One at a time onto what is stored: a post merged with a patch first would take its rank.
     writes = [
@@ -117,7 +123,7 @@ def _store_runs(connection: Connection, incoming: dict[str, list[RunWrite]]) -> 
     ):
         bulk.insert_rows(connection, table, tuple(table.c.keys()), rows)
     _move_early_descendants(connection, derived_traces)
-    changes.append(connection, touched)
+    return touched
 
 
 def _unsaid(write: RunWrite) -> int:

@@ -1,12 +1,13 @@
 """What a run owes to the rest of its trace, kept right as the pieces arrive in any order."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.store import changes, feedback, timers
+from tracejudge.store.bulk import AnyRow
 from tracejudge.store.schema import Int, runs
 
 ORPHAN_TIMER = "orphans"
@@ -36,6 +37,15 @@ _DEMOTE = (
 
 # A thread's revision is its latest `finished_at`, so a run that joins one finishes anew.
 _finished_anew = sa.case((runs.c.finished_at.is_not(None), sa.bindparam("now", type_=Int)))
+
+_ORPHANS = sa.select(*runs.c["pk", "project_pk", "trace_id", "parent_is_remote"]).where(
+    _in_traces, runs.c.posted, ~runs.c.is_root, ~_has_parent
+)
+_PROMOTE = (
+    runs.update()
+    .where(runs.c.pk == sa.bindparam("orphan"))
+    .values(is_root=True, finished_at=_finished_anew)
+)
 
 # OpenTelemetry instrumentation often puts the thread id on the model's span alone.
 _first_in_thread = (
@@ -79,13 +89,18 @@ _TOTAL_TOKENS = (
 
 def mend(connection: Connection, trace_ids: Collection[str], settle: clock.Micros) -> None:
     """Runs after the writes have committed, since concurrent ones cannot see each other."""
+    rootless = reconcile(connection, trace_ids)
+    timers.set_for(connection, ORPHAN_TIMER, dict.fromkeys(rootless, clock.now() + settle))
+
+
+def reconcile(connection: Connection, trace_ids: Collection[str]) -> Sequence[str]:
+    """Returns those of the traces that have no root of their own."""
     traces: dict[str, object] = {"trace_ids": list(trace_ids)}
     connection.execute(_DEMOTE, traces)
     connection.execute(_INHERIT_THREAD, traces | {"now": clock.now()})
     connection.execute(_TOTAL_TOKENS, traces)
     feedback.place_on_runs(connection, runs.c.trace_id.in_(trace_ids))
-    rootless = connection.scalars(_ROOTLESS, traces).all()
-    timers.set_for(connection, ORPHAN_TIMER, dict.fromkeys(rootless, clock.now() + settle))
+    return connection.scalars(_ROOTLESS, traces).all()
 
 
 def last_arrivals(connection: Connection, trace_ids: Collection[str]) -> dict[str, clock.Micros]:
@@ -98,25 +113,27 @@ def promote_orphans(
     connection: Connection, trace_ids: Collection[str], settle: clock.Micros, now: clock.Micros
 ) -> dict[str, clock.Micros]:
     """Let orphans stand in for a root that is not coming. Returns when to look again, by trace."""
-    query = sa.select(runs.c.pk, runs.c.project_pk, runs.c.trace_id, runs.c.parent_is_remote).where(
-        _in_traces, runs.c.posted, ~runs.c.is_root, ~_has_parent
-    )
     rootless = connection.scalars(_ROOTLESS, {"trace_ids": list(trace_ids)}).all()
     arrivals = last_arrivals(connection, rootless)
     again: dict[str, clock.Micros] = {}
     promoted = []
-    for orphan in connection.execute(query, {"trace_ids": rootless}).all():
+    for orphan in connection.execute(_ORPHANS, {"trace_ids": rootless}).all():
         due = arrivals[orphan.trace_id] + (settle if orphan.parent_is_remote else ORPHAN_PATIENCE)
         if due <= now:
             promoted.append(orphan)
         else:
             again[orphan.trace_id] = min(due, again.get(orphan.trace_id, due))
-    if promoted:
-        promote = (
-            runs.update()
-            .where(runs.c.pk == sa.bindparam("orphan"))
-            .values(is_root=True, finished_at=_finished_anew)
-        )
-        connection.execute(promote, [{"orphan": o.pk, "now": clock.now()} for o in promoted])
-        changes.append(connection, [(orphan.project_pk, orphan.trace_id) for orphan in promoted])
+    changes.append(connection, _promote(connection, promoted))
     return again
+
+
+def promote_at_once(connection: Connection, trace_ids: Collection[str]) -> list[tuple[int, str]]:
+    """For traces of which no more is coming. Returns the project and trace of each stand-in."""
+    rootless = connection.scalars(_ROOTLESS, {"trace_ids": list(trace_ids)}).all()
+    return _promote(connection, connection.execute(_ORPHANS, {"trace_ids": rootless}).all())
+
+
+def _promote(connection: Connection, orphans: Sequence[AnyRow]) -> list[tuple[int, str]]:
+    if orphans:
+        connection.execute(_PROMOTE, [{"orphan": o.pk, "now": clock.now()} for o in orphans])
+    return [(orphan.project_pk, orphan.trace_id) for orphan in orphans]

@@ -46,10 +46,10 @@ def spans(body: bytes) -> Iterator[Span | Rejection]:
     for source, group in groups:
         for position, span in enumerate(group):
             try:
-                yield _span(span, source)
-            except _WRONG_SHAPE as error:
+                yield read_span(span, source)
+            except Invalid as error:
                 span_id = values.as_name(span.get("spanId")) if type(span) is dict else None
-                yield Rejection(f"span {span_id or position}", f"Not an OTLP span: {error}.")
+                yield Rejection(f"span {span_id or position}", str(error))
 
 
 def reply(rejected: int, message: str) -> bytes:
@@ -59,12 +59,33 @@ def reply(rejected: int, message: str) -> bytes:
 
 def _groups(request: JsonObject) -> Iterator[tuple[Source, list[Json]]]:
     for resource_spans in request.get("resourceSpans") or ():
-        resource = Resource(_attributes(resource_spans.get("resource") or {}))
+        resource = _resource(resource_spans)
         for scope_spans in resource_spans.get("scopeSpans") or ():
-            library = scope_spans.get("scope") or {}
-            scope = {"name": library.get("name"), "version": library.get("version")}
-            source = Source(resource, scope | _attributes(library))
-            yield source, list(scope_spans.get("spans") or ())
+            yield _source(resource, scope_spans), list(scope_spans.get("spans") or ())
+
+
+def source_of(resource_spans: JsonObject, scope_spans: JsonObject) -> Source:
+    try:
+        return _source(_resource(resource_spans), scope_spans)
+    except _WRONG_SHAPE as error:
+        raise Invalid(f"Not an OTLP resource and scope: {error}.") from None
+
+
+def _resource(resource_spans: JsonObject) -> Resource:
+    return Resource(_attributes(resource_spans.get("resource") or {}))
+
+
+def _source(resource: Resource, scope_spans: JsonObject) -> Source:
+    library = scope_spans.get("scope") or {}
+    scope = {"name": library.get("name"), "version": library.get("version")}
+    return Source(resource, scope | _attributes(library))
+
+
+def read_span(span: Json, source: Source) -> Span:
+    try:
+        return _span(span, source)
+    except _WRONG_SHAPE as error:
+        raise Invalid(f"Not an OTLP span: {error}.") from None
 
 
 def _span(span: JsonObject, source: Source) -> Span:

@@ -1,0 +1,126 @@
+"""A file on its way into a project. It is read while it arrives, and never held whole."""
+
+import asyncio
+import io
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracejudge.domain import clock
+from tracejudge.domain.batches import Batch
+from tracejudge.domain.errors import Overloaded
+from tracejudge.domain.projects import check_name
+from tracejudge.ingest.files import BadRow, DateOrder, Reader
+from tracejudge.store import bulk, imports
+from tracejudge.store.database import Database
+
+MOST_AT_ONCE = 4
+STALL_SECONDS = 300
+_MOST_ROOTLESS = 100_000
+
+_under_way: set["Receipt"] = set()
+
+
+@dataclass(eq=False, slots=True)
+class Receipt:
+    project_id: str | None = None
+    """None if no row could be read, since then no project is made."""
+    formats: list[str] = field(default_factory=list)
+    added: int = 0
+    known: int = 0
+    """Runs that the project had already."""
+    bad_count: int = 0
+    bad_rows: list[BadRow] = field(default_factory=list)
+
+
+async def import_file(
+    database: Database,
+    chunks: AsyncIterator[bytes],
+    project_name: str,
+    *,
+    judge: bool = False,
+    dates: DateOrder | None = None,
+) -> Receipt:
+    """With `judge`, the project's rules take the runs for new traffic."""
+    check_name(project_name)
+    loop, reader, began = asyncio.get_running_loop(), Reader(dates), clock.now()
+    batches = reader.batches(io.BufferedReader(_Arriving(chunks, loop)))
+    rootless: dict[str, None] = {}
+
+    async def adopt_orphans(leaving: int) -> None:
+        for chunk in bulk.chunks(list(rootless)[: len(rootless) - leaving]):
+            await database.write(imports.adopt_orphans, chunk, is_live=judge)
+            for trace_id in chunk:
+                del rootless[trace_id]
+
+    with _admitted() as (receipt, thread):
+
+        def read_ahead() -> asyncio.Future[Batch | None]:
+            return loop.run_in_executor(thread, next, batches, None)
+
+        coming = read_ahead()
+        try:
+            while batch := await coming:
+                coming = read_ahead()
+                stored = await database.write(
+                    imports.store, batch, project_name, began, is_live=judge
+                )
+                receipt.project_id = stored.project.id
+                receipt.added += stored.added
+                receipt.known += stored.known
+                rootless |= dict.fromkeys(stored.rootless)
+                if len(rootless) > _MOST_ROOTLESS:
+                    await adopt_orphans(leaving=_MOST_ROOTLESS // 2)
+        finally:
+            coming.cancel()
+        await adopt_orphans(leaving=0)
+    receipt.formats, receipt.bad_rows = reader.formats, reader.bad_rows
+    receipt.bad_count = reader.bad_count
+    return receipt
+
+
+@contextmanager
+def _admitted() -> Iterator[tuple[Receipt, ThreadPoolExecutor]]:
+    """Each has a thread of its own, since it waits there for a sender that may be slow."""
+    if len(_under_way) >= MOST_AT_ONCE:
+        raise Overloaded(f"{MOST_AT_ONCE} imports are under way. Try again when one has ended.")
+    receipt, thread = Receipt(), ThreadPoolExecutor(1, thread_name_prefix="import")
+    _under_way.add(receipt)
+    try:
+        yield receipt, thread
+    finally:
+        _under_way.remove(receipt)
+        thread.shutdown(wait=False)
+
+
+class _Arriving(io.RawIOBase):
+    """A request's body as a file, for a thread to read. The sender is held to that pace."""
+
+    def __init__(self, chunks: AsyncIterator[bytes], loop: asyncio.AbstractEventLoop) -> None:
+        self._chunks = chunks
+        self._loop = loop
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._unread:
+            coming = asyncio.run_coroutine_threadsafe(self._more(), self._loop)
+            try:
+                self._unread = memoryview(coming.result(STALL_SECONDS))
+            except TimeoutError:
+                coming.cancel()
+                raise Overloaded(f"The upload sent nothing for {STALL_SECONDS} s.") from None
+        piece, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    async def _more(self) -> bytes:
+        """At least enough to tell the kind of file by."""
+        more = b""
+        while len(more) < 4 and (chunk := await anext(self._chunks, None)) is not None:
+            more += chunk
+        return more
