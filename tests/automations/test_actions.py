@@ -73,7 +73,7 @@ def test_a_webhook_without_text_holds_nothing_that_a_sender_wrote(bench, group_b
     )
     said = {"name": text, "error": text, "tags": [text], "events": [{"name": text}]}
     run = rig.new_run(text, metadata={"thread_id": text}, outputs={text: text}, **said)
-    source = {"type": "model", "metadata": {"note": text}}
+    source = {"type": "model", "metadata": {"note": text, "typesafe": text}}
     bench.give(run, "note", value=text, comment=text, correction=text, feedback_source=source)
     rig.send(run)
 
@@ -244,3 +244,22 @@ def test_a_receiver_that_fails_shows_on_the_automation(bench):
     (notice,) = eventually(lambda: bench.rig.on(rule)["notices"], 10)
 
     assert notice.endswith("is failing. The receiver answered 410 Gone.")
+
+
+def test_only_feedback_that_its_filter_reads_sets_it_off_on_an_older_run(bench):
+    rig, marked = bench.rig, {"type": "api", "metadata": {"label": True}}
+    rig.rule()
+    rig.send(*(old := [rig.new_run() for _ in range(4)]))
+    answers = {each["run_id"]: each["id"] for each in rig.wait_for_feedback(4)}
+    rule = bench.automation(filter="feedback.upset:*", add_to_dataset_id=bench.dataset)
+    label_filter = "feedback_key:upset feedback_kind:label"
+    of_labels = bench.automation(filter=label_filter, extend_only=True)
+
+    bench.give(old[0], "upset", score=1, feedback_source=marked)
+    bench.call("PATCH", f"/feedback/{answers[old[1]['id']]}", {"correction": {"label": "no"}})
+    bench.give(old[2], "thumbs", score=1)
+    bench.give(old[3], "upset", score=1)
+
+    bench.wait_for(of_labels, done=2)
+    eventually(lambda: bench.why(old[3], rule)["standing"] == "done")
+    assert [example["source_run_id"] for example in bench.examples()] == [old[3]["id"]]

@@ -65,14 +65,22 @@ class Filters(BaseModel):
     @property
     def feedback_keys(self) -> set[str]:
         """Those that the filters name exactly."""
-        trees = (tree for tree in (*self.run_trees, self.thread_tree) if tree)
         return {
             str(key)
-            for tree in trees
-            for test in filters.comparisons(tree)
+            for test in self._comparisons
             if test.field == "feedback_key" and test.operator in ("eq", "in")
             for key in (test.value if isinstance(test.value, tuple) else [test.value])
         }
+
+    @property
+    def reads_labels(self) -> bool:
+        """A label matches only where a kind is asked for."""
+        return any(test.field == "feedback_kind" for test in self._comparisons)
+
+    @property
+    def _comparisons(self) -> list[filters.Compare]:
+        trees = (tree for tree in (*self.run_trees, self.thread_tree) if tree)
+        return [test for tree in trees for test in filters.comparisons(tree)]
 
     @property
     def uses_totals(self) -> bool:

@@ -8,7 +8,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, changes, projects, queue, rules, selection, trees
+from tracejudge.store import bulk, changes, new_feedback, projects, queue, rules, selection, trees
 from tracejudge.store.changes import Change
 from tracejudge.store.queue import Entry
 from tracejudge.store.selection import Candidate
@@ -71,15 +71,10 @@ class Selector:
             set().union(*(traces for _, traces in concerned)),
             [(rule.policy, bool(rule.dataset_id)) for rule, _ in concerned],
         )
-        with_feedback = {change.trace_id for change in batch if change.is_feedback}
         return [
             entry_for(rule, project, candidate, self._settle_time)
             for (rule, traces), found in zip(concerned, selected, strict=True)
-            for candidate in dict.fromkeys(
-                candidate
-                for candidate, trace_id in found
-                if trace_id in traces and (trace_id in with_feedback or _is_news(rule, candidate))
-            )
+            for candidate in _news(connection, rule, [each for each in found if each[1] in traces])
         ]
 
 
@@ -93,10 +88,19 @@ def _concern(rule: AnyRule, batch: list[Change]) -> set[str]:
     }
 
 
-def _is_news(rule: AnyRule, found: Candidate) -> bool:
-    """Erasing a turn changes a thread too, and that must not set an automation off on old ones."""
-    is_acted_on = isinstance(rule, Automation) and rule.policy.threads
-    return not is_acted_on or found.arrived_at >= rule.live_since
+def _news(
+    connection: Connection, rule: AnyRule, found: list[tuple[Candidate, str]]
+) -> list[Candidate]:
+    """A label or an erased turn changes an old trace too, and must not set an automation off."""
+    if isinstance(rule, Automation):
+        old = {trace_id for each, trace_id in found if each.arrived_at < rule.live_since}
+        concerned = new_feedback.traces_with(connection, rule, old)
+        found = [
+            (each, trace_id)
+            for each, trace_id in found
+            if each.arrived_at >= rule.live_since or trace_id in concerned
+        ]
+    return list(dict.fromkeys(each for each, _ in found))
 
 
 def entry_for(

@@ -20,6 +20,16 @@ class Origin(NamedTuple):
     state: str | None
 
 
+def answers_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """The ids of those that an evaluator gave. A sender can copy every other sign of one."""
+    query = sa.select(feedback.c.id).where(feedback.c.evaluation_pk.is_not(None))
+    return {
+        id
+        for chunk in bulk.chunks(ids)
+        for id in connection.scalars(query.where(feedback.c.id.in_(chunk)))
+    }
+
+
 def of_feedback(connection: Connection, ids: Collection[str]) -> list[Origin]:
     """Feedback that was sent in has none."""
     answers: dict[tuple[int, int], list[str]] = {}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -13,7 +14,7 @@ from tracejudge.domain.links import Links
 from tracejudge.domain.rules import Automation
 from tracejudge.domain.runs import Run
 from tracejudge.rules import wire
-from tracejudge.store import feedback, feedback_stats
+from tracejudge.store import feedback, feedback_stats, origins
 from tracejudge.store.feedback_stats import Stats
 
 # Without text, a field is sent only if it is listed here. Names, tags and thread ids are not:
@@ -40,10 +41,13 @@ def build(
     around = wire.Surroundings(connection, page)
     with_text = automation.actions.include_text
     fields = wire.CLASSIC if with_text else {name: wire.CLASSIC[name] for name in _TEXTLESS_RUN}
-    said = _feedback if with_text else _feedback_without_text
-    on_runs = _grouped(
-        feedback.search(connection, run_ids=[r.id for r in page]), lambda e: e.run_id
-    )
+    given = feedback.search(connection, run_ids=[run.id for run in page])
+    on_runs = _grouped(given, lambda entry: entry.run_id)
+    said: Callable[[list[Feedback], Stats], JsonObject] = _feedback
+    if not with_text:
+        # A thread's answers sit on its turns, so they are among these.
+        answers = origins.answers_among(connection, [entry.id for entry in given])
+        said = partial(_feedback_without_text, answers)
 
     def shown(run: Run) -> JsonObject:
         own = {name: field(run, around) for name, field in fields.items()}
@@ -91,14 +95,14 @@ def _feedback(entries: list[Feedback], stats: Stats) -> JsonObject:
     return {"feedback_stats": stats, "feedback": [wire.feedback_entry(e) for e in entries]}
 
 
-def _feedback_without_text(entries: list[Feedback], stats: Stats) -> JsonObject:
+def _feedback_without_text(answers: set[str], entries: list[Feedback], stats: Stats) -> JsonObject:
     """An evaluator's value is one of its own options. Anyone else's may quote the trace."""
     shown, options = [], set()
     for entry in entries:
         whole = wire.feedback_entry(entry)
         shown.append({name: whole[name] for name in _TEXTLESS_FEEDBACK})
-        if entry.kind == "judge" and "typesafe" in (metadata := _metadata_of(entry)):
-            kept = {name: metadata[name] for name in _OF_AN_ANSWER if name in metadata}
+        if entry.id in answers:
+            kept = {name: entry.details[name] for name in _OF_AN_ANSWER if name in entry.details}
             source = {"type": "auto_eval", "metadata": kept}
             shown[-1] |= {"value": entry.value, "feedback_source": source}
             options.add((entry.key, str(entry.value)))
@@ -108,8 +112,3 @@ def _feedback_without_text(entries: list[Feedback], stats: Stats) -> JsonObject:
         for key, summary in stats.items()
     }
     return {"feedback_stats": counted, "feedback": shown}
-
-
-def _metadata_of(entry: Feedback) -> JsonObject:
-    metadata = (entry.source or {}).get("metadata")
-    return metadata if isinstance(metadata, dict) else {}
