@@ -6,7 +6,6 @@ from typing import Annotated
 from fastapi import Depends, Path, Request, Response
 from sqlalchemy import Connection
 
-from tracejudge.domain import clock
 from tracejudge.domain.automations import Step, read_outcomes
 from tracejudge.domain.destinations import Destination
 from tracejudge.domain.rules import Automation, Rule
@@ -15,7 +14,6 @@ from tracejudge.rules.automations import targets
 from tracejudge.rules.editing import Place
 from tracejudge.store import backfills, destinations, logs, projects, rules, runs
 from tracejudge.web.evaluators import log_view
-from tracejudge.web.evaluators.configure import USUAL_BACKFILL
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery
 from tracejudge.web.evaluators.standing import Badge, Progress
@@ -118,15 +116,15 @@ async def activity(
     wanted: TheLogQuery,
 ) -> Response:
     standing = await database.read(_standing, automation, count_done=True)
-    return render(
+    return await log_view.activity_page(
         request,
-        f"automations/{'activity' if is_from_script(request) else 'automation'}.html",
+        database,
+        "automations/automation.html",
+        automation,
+        standing,
+        wanted,
         home=home,
-        rule=automation,
-        standing=standing,
         causes=CAUSES,
-        backfill_from=clock.now() - USUAL_BACKFILL,
-        **await database.read(log_view.page, automation.pk, standing.activity, wanted),
     )
 
 

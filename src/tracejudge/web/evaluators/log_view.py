@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request, Response
 from sqlalchemy import Connection
 
+from tracejudge.domain import clock
 from tracejudge.domain.evaluations import Status
+from tracejudge.domain.rules import AnyRule
 from tracejudge.store import logs
+from tracejudge.store.database import Database
+from tracejudge.web.evaluators.configure import USUAL_BACKFILL
+from tracejudge.web.evaluators.standing import Progress
+from tracejudge.web.pages import is_from_script, render
 
 PAGE_SIZE = 25
 LARGEST_PK = 2**63 - 1
@@ -34,7 +40,24 @@ class Trouble(NamedTuple):
         return self.status != "queued" or self.cause == "unavailable"
 
 
-def page(
+async def activity_page(
+    request: Request,
+    database: Database,
+    template: str,
+    rule: AnyRule,
+    standing: Progress,
+    wanted: LogQuery,
+    **values: Any,
+) -> Response:
+    """A script that refreshes the page gets only the activity.html that is beside `template`."""
+    if is_from_script(request):
+        template = f"{template.partition('/')[0]}/activity.html"
+    values |= await database.read(_log, rule.pk, standing.activity, wanted)
+    since = clock.now() - USUAL_BACKFILL
+    return render(request, template, rule=rule, standing=standing, backfill_from=since, **values)
+
+
+def _log(
     connection: Connection, rule_pk: int, activity: logs.Activity, wanted: LogQuery
 ) -> dict[str, Any]:
     """What logs.html and troubles.html read."""

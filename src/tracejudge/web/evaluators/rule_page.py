@@ -5,17 +5,15 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request, Response
 
-from tracejudge.domain import clock
 from tracejudge.domain.rules import Rule
 from tracejudge.manifests import changes, headers, writing
 from tracejudge.rules.editing import Place
 from tracejudge.store import evaluators, logs, rules
 from tracejudge.web.evaluators import log_view
-from tracejudge.web.evaluators.configure import USUAL_BACKFILL
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery
 from tracejudge.web.evaluators.standing import CAUSES, standing_of
-from tracejudge.web.pages import is_from_script, render
+from tracejudge.web.pages import render
 from tracejudge.web.routing import TheDatabase, TheWorkspace, new_router
 
 router = new_router()
@@ -44,15 +42,15 @@ async def activity(
     wanted: TheLogQuery,
 ) -> Response:
     standing = await standing_of(workspace, rule, count_done=True)
-    return render(
+    return await log_view.activity_page(
         request,
-        f"evaluators/{'activity' if is_from_script(request) else 'rule'}.html",
+        workspace.database,
+        "evaluators/rule.html",
+        rule,
+        standing,
+        wanted,
         home=home,
-        rule=rule,
-        standing=standing,
         causes=CAUSES,
-        backfill_from=clock.now() - USUAL_BACKFILL,
-        **await workspace.database.read(log_view.page, rule.pk, standing.activity, wanted),
     )
 
 
