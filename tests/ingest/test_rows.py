@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tracejudge.domain.errors import Invalid, TooLarge
-from tracejudge.ingest import rows
+from tracejudge.ingest import tables
 from tracejudge.ingest.rows import BadRow, Row, rows_in
 
 EXPECTED = [Row("007", 'Late, "again";\nwhy?'), Row("b", "我的包裹")]
@@ -64,6 +64,12 @@ def test_a_first_row_that_was_cut_is_not_taken_for_a_title(read):
     assert whole == Row(2, "b")
 
 
+def test_an_unclosed_quote_costs_only_its_own_row(read):
+    first, broken, last = read('id,state\na,fine\nb,"open\nc,not swallowed\n')
+    assert (first.state, last.state) == ("fine", "not swallowed")
+    assert broken.reason.startswith("Line 3: The row has a stray or unclosed quote")
+
+
 def test_an_unquoted_separator_does_not_cut_a_state_short(read):
     (row,) = read("id,state\na,Hello, where is it?\n")
     assert row.id == "a"
@@ -75,7 +81,6 @@ def test_an_unquoted_separator_does_not_cut_a_state_short(read):
     [
         ("id,text\na,b\n", "`state` column"),
         ("state,State\na,b\n", "more than one `state`"),
-        ('id,state\na,fine\nb,"open\nc,swallowed\n', "line 3 has a stray or unclosed quote"),
         ('[\n{"state": "a"}\n]', "one object on each line"),
         ("id,state\na,é\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -91,7 +96,7 @@ def test_a_missing_file_is_refused_before_the_first_row(tmp_path):
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(rows, "LONGEST_ROW", 100)
+    monkeypatch.setattr(tables, "LONGEST_ROW", 100)
     with pytest.raises(TooLarge):
         read("state\n" + "x" * 101)
 

@@ -35,7 +35,7 @@ def import_files(
             exists=True,
             dir_okay=False,
             allow_dash=True,
-            help="LangSmith runs, OTLP JSON, chat transcripts or CSV, plain or gzipped; - is stdin.",
+            help="LangSmith runs, OTLP JSON, transcripts or CSV, plain or gzipped; - is stdin.",
         ),
     ],
     project: Annotated[str, typer.Option(metavar="NAME", help="It is created if need be.")],

@@ -1,6 +1,5 @@
 """Files of states to judge, as JSON Lines or CSV, read one row at a time."""
 
-import csv
 import itertools
 import json
 import os
@@ -10,16 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TextIO
 
-from tracejudge.domain.errors import Invalid, TooLarge
+from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.questions import Content
-from tracejudge.ingest import values
+from tracejudge.ingest import tables, values
 
-LONGEST_ROW = 32 * 2**20
-"""In characters."""
-
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 20  # lines: a title or a note may stand above it
 _NO_ROW = re.compile(r"\s*($|#|//|```)")
 _STARTS_JSON = re.compile(r"\s*(\{|\[\s*(\{|$))")
 
@@ -59,7 +53,7 @@ def rows_in(path: str | os.PathLike[str]) -> Iterator[Row | BadRow]:
 
 def read_text(path: str | os.PathLike[str]) -> str:
     with _opened(path) as file:
-        return file.read(LONGEST_ROW)
+        return file.read(tables.LONGEST_ROW)
 
 
 def _opened_rows(path: str | os.PathLike[str]) -> Iterator[Row | BadRow]:
@@ -92,23 +86,24 @@ def records_in(
 
     An empty cell in the column `blank` is kept, as an empty text.
     """
-    lines = _lines(file)
-    head = list(itertools.islice(lines, _HEADER_WITHIN))
-    headers: list[tuple[int, list[str], str]] = []
+
+    def score(columns: list[str]) -> int:
+        # A title such as "Tickets by city, state" can pass for a header, but has no `id`.
+        names = set(map(_name, columns))
+        return 0 if names.isdisjoint(needs) else len(names & {"id", "label", *needs})
+
+    lines = tables.lines_of(file)
+    head = list(itertools.islice(lines, tables.HEADER_WITHIN))
     for skipped, line in enumerate(head):
-        if not headers and _STARTS_JSON.match(line):
+        if _STARTS_JSON.match(line) and not tables.find_header(head[:skipped], score):
             if line.strip() == "{" or line.lstrip().startswith("["):
                 raise Invalid("This looks like one JSON document. Write one object on each line.")
             # A title is passed over. What is left of a row that was cut is still reported.
             above = [text if "}" in text else "" for text in head[:skipped]]
             return _json_rows(itertools.chain(above, head[skipped:], lines))
-        for separator in _SEPARATORS:
-            if not set(needs).isdisjoint(columns := _columns(line, separator)):
-                headers.append((skipped + 1, columns, separator))
-    if headers:
-        # A title such as "Tickets by city, state" can pass for a header, but has no `id`.
-        header = max(headers, key=lambda found: len({"id", "label", *needs} & {*found[1]}))
-        return _csv_rows(itertools.chain(head, lines), *header, {blank: ""} if blank else {})
+    if header := tables.find_header(head, score):
+        body = itertools.chain(head[header.line :], lines)
+        return _csv_rows(header, body, {blank: ""} if blank else {})
     if any(line.strip() for line in head):
         wanted = " or ".join(f"`{name}`" for name in needs)
         raise Invalid(
@@ -116,13 +111,6 @@ def records_in(
             f"{values.shown(''.join(head)[:100])}."
         )
     return iter(())
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(LONGEST_ROW + 1):
-        if len(line) > LONGEST_ROW:
-            raise TooLarge(f"A line is longer than {LONGEST_ROW:,} characters.")
-        yield line
 
 
 def _json_rows(lines: Iterable[str]) -> Iterator[Record | BadRow]:
@@ -139,31 +127,17 @@ def _json_rows(lines: Iterable[str]) -> Iterator[Record | BadRow]:
             yield BadRow(position, f"Line {number} is not a JSON object.")
 
 
-def _columns(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-    return [_name(cell) for cell in cells]
-
-
 def _csv_rows(
-    lines: Iterable[str], header_line: int, columns: list[str], separator: str, blanks: JsonObject
+    header: tables.Header, lines: Iterable[str], blanks: JsonObject
 ) -> Iterator[Record | BadRow]:
+    columns = [_name(column) for column in header.columns]
     if twice := [name for name in ("id", "state", "label") if columns.count(name) > 1]:
         raise Invalid(f"The header has more than one `{twice[0]}` column.")
-    csv.field_size_limit(LONGEST_ROW)
-    body = itertools.islice(lines, header_line, None)
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    position, number = 0, header_line + 1
-    try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            is_header = [_name(cell) for cell in cells] == columns
-            if any(cells) and not is_header and cells != ["```"]:
-                position += 1
-                yield _csv_row(columns, cells, position, number, blanks)
-            number = header_line + reader.line_num + 1
-    except csv.Error as error:
-        # Past a stray quote there is no telling where the next row starts.
-        raise Invalid(f"The row at line {number} has a stray or unclosed quote: {error}.") from None
+    for position, (number, cells) in enumerate(tables.rows_under(header, lines), 1):
+        if isinstance(cells, Invalid):
+            yield BadRow(position, f"Line {number}: {cells}")
+        else:
+            yield _csv_row(columns, cells, position, number, blanks)
 
 
 def _csv_row(

@@ -85,8 +85,8 @@ def _is_news(write: RunWrite, row: AnyRow | None, project_pk: int, began: Micros
         return True
     if write.posted:
         return not row.posted
-    # A run that came whole from another file has nothing to gain from a patch.
-    return bool(row.received_at >= began or (row.end_time is None and not row.patched))
+    # One file may patch a run several times.
+    return bool(not row.patched or row.received_at >= began)
 
 
 def _placed(

@@ -48,7 +48,7 @@ def _unpacked_records(file: io.BufferedReader) -> Iterator[Record | BadRow]:
 def _text_records(file: TextIO) -> Iterator[Record | BadRow]:
     head: list[str] = []
     while len(head) < tables.HEADER_WITHIN and (line := file.readline(_HEAD_LINE)):
-        if _STARTS_JSON.match(line) and not tables.find_header(head, _score):
+        if _STARTS_JSON.match(line) and not _has_columns(head):
             # A title is passed over. What is left of a row that was cut is still reported.
             above = "".join(text if "}" in text else "\n" for text in head)
             return iter(JsonRecords(above + line, file))
@@ -66,18 +66,22 @@ def _text_records(file: TextIO) -> Iterator[Record | BadRow]:
     )
 
 
+def _has_columns(head: list[str]) -> bool:
+    """Under a header, a line that looks like JSON is part of a cell."""
+    header = tables.find_header(head, _score)
+    return header is not None and len(header.columns) > 1
+
+
 def _score(columns: list[str]) -> int:
     """How much these look like a header, and not like a title that has one of its words."""
     names = dict.fromkeys(map(field_name, columns))
     signs = (
-        pairs.has_input(names),
-        pairs.has_output(names),
         not _RUN_COLUMNS.isdisjoint(names),
         any(name in names for name in transcripts.LISTS),
+        2 * pairs.is_pair(names),
         2 * transcripts.is_message(names),
     )
-    # A row such as `user,Hello` has the name of a column in it too.
-    return sum(signs) if names.keys().isdisjoint(("user", "assistant")) or all(signs[:2]) else 0
+    return sum(signs)
 
 
 def _csv_records(header: tables.Header, lines: Iterator[str]) -> Iterator[Record | BadRow]:

@@ -1,5 +1,7 @@
 """Runs as LangSmith gives them back: from its SDKs, its API, its command line and bulk export."""
 
+import re
+
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
@@ -20,6 +22,7 @@ _TOKENS = {
     "completion_tokens": "output_tokens",
     "total_tokens": "total_tokens",
 }
+_IN_THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+").fullmatch
 
 
 def is_run(fields: JsonObject) -> bool:
@@ -103,6 +106,9 @@ def _add_metadata(run: RunWrite, fields: JsonObject) -> None:
 
 
 def _count(value: Json) -> int:
+    """A count is whole, so 1,200 and 1.200 are the same."""
+    if type(value) is str and _IN_THOUSANDS(value):
+        value = re.sub(r"\D", "", value)
     try:
         return int(float(value))
     except (TypeError, ValueError, OverflowError):

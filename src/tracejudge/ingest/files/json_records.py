@@ -12,18 +12,20 @@ from typing import TextIO
 from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.ingest import values
+from tracejudge.ingest.files.pairs import OUTPUTS
 from tracejudge.ingest.files.records import NOT_UTF_8, BadRow, Holder, Record
 from tracejudge.ingest.tables import LONGEST_ROW
 
 _ENVELOPES = frozenset(
     {"post", "patch", "resourceSpans", "scopeSpans", "spans"}
-    | {"runs", "traces", "data", "items", "rows", "records", "results", "threads", "conversations"}
+    | {"runs", "traces", "data", "items", "rows", "records", "results", "examples"}
+    | {"threads", "conversations"}
 )
 # An object with one of these is a record, whatever else it has.
-_CONTENTS = frozenset({"messages", "input", "inputs", "output", "outputs", "run_type", "spanId"})
+_CONTENTS = frozenset({"messages", "input", "inputs", "run_type", "spanId", *OUTPUTS})
 # These arrays need the field beside them, which may come later.
 _COMPANIONS = {"scopeSpans": "resource", "spans": "scope"}
-_MOST_HELD = 2000
+_MOST_HELD = 2**22
 _MOST_LEVELS = 8
 _PIECE = 2**18
 
@@ -31,7 +33,7 @@ _FIRST_KEY_OF_ENVELOPE = re.compile(r'\{\s*"(?:post|patch|resourceSpans|resource
 _ENVELOPE_AHEAD = re.compile(rf'"(?:{"|".join(sorted(_ENVELOPES))})": ?\[\r?\n')
 _GAP = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _NOTE = re.compile(r"#|//|```")
-# Numbers stay text here, since a long one cannot always be converted.
+# Integers stay text here, since Python refuses to convert a very long one.
 _scan = json.JSONDecoder(strict=False, parse_int=str).raw_decode
 
 Found = Iterator[Record | BadRow]
@@ -119,12 +121,14 @@ class JsonRecords:
         try:
             while self._peek() != "}":
                 key = self._key()
-                if key in _ENVELOPES and _CONTENTS.isdisjoint(fields) and self._opens_records():
-                    is_envelope = True
-                    waits = key in _COMPANIONS and _COMPANIONS[key] not in fields
+                if key in _ENVELOPES and _CONTENTS.isdisjoint(fields) and self._peek() == "[":
+                    is_envelope, room = True, 0
+                    if key in _COMPANIONS and _COMPANIONS[key] not in fields:
+                        room = _MOST_HELD
                     for found in self._array((*within, Holder(key, fields))):
                         held.append(found)
-                        if not waits or len(held) > _MOST_HELD:
+                        room -= found.size if isinstance(found, Record) else 1000
+                        if room < 0:
                             yield from held
                             held.clear()
                     continue
@@ -137,7 +141,7 @@ class JsonRecords:
             raise _Broken(str(error).removesuffix(".")) from None
         self._advance(self._at + 1)
         yield from held
-        if not is_envelope:
+        if not is_envelope or not _CONTENTS.isdisjoint(fields):
             yield Record(line, fields, size, within)
 
     def _key(self) -> str:
@@ -149,11 +153,6 @@ class JsonRecords:
         self._advance(self._at + 1)
         self._peek()
         return key
-
-    def _opens_records(self) -> bool:
-        """{"conversations": [...]} is also how ShareGPT writes the messages of a single one."""
-        opening = self._text[self._at : self._at + 200]
-        return opening.startswith("[") and not re.match(r'\[\s*\{\s*"(from|value)"', opening)
 
     def _look(self, most: int) -> tuple[Json, int]:
         """The next value, roughly, and where it ends."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from tracejudge.domain import jsontext
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.messages import messages_in
@@ -15,23 +16,25 @@ from tracejudge.ingest.values import as_name, as_object, as_tags
 # In order of preference: beside `output`, an `answer` is the reference and not the reply.
 INPUTS = (
     *("input", "inputs", "user_input", "user_message", "user_query", "user_prompt", "question"),
-    *("prompt", "query", "instruction", "request", "user"),
+    *("prompt", "query", "instruction", "request", "message", "text", "user"),
 )
 OUTPUTS = (
     *("output", "outputs", "actual_output", "model_output", "model_response", "response"),
     *("completion", "reply", "assistant_message", "assistant_response", "bot_response", "answer"),
-    "assistant",
+    *("assistant", "bot"),
 )
 _ALSO_SENT = ("instruction", "system", "system_prompt", "context", "contexts")
 _PART = re.compile(r"(input|output)s?[._](?!(?:tokens?|cost|price|length|id)(?:_|$))(.+)")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?", re.ASCII)
 
 
-def has_input(names: Collection[str]) -> bool:
-    return bool(_columns(names, INPUTS))
-
-
-def has_output(names: Collection[str]) -> bool:
-    return bool(_columns(names, OUTPUTS))
+def is_pair(names: Collection[str]) -> bool:
+    """With one side alone, the other is probably there under a name that is not known here."""
+    asked = _columns(names, INPUTS)
+    # Unless it faces its opposite, `user` says who asked.
+    if "user" in asked:
+        return "assistant" in names or "bot" in names
+    return bool(asked) and (bool(_columns(names, OUTPUTS)) or "error" in names)
 
 
 def _columns(names: Collection[str], usual: tuple[str, ...]) -> dict[str, str]:
@@ -53,7 +56,11 @@ def read_pair(
     outputs = _take_side(fields, _columns(fields, OUTPUTS), is_flat)
     if not inputs and not outputs:
         raise Invalid("The row has neither an input nor an output.")
-    fields = {name: value for name, value in fields.items() if value not in (None, "")}
+    fields = {
+        name: _number_in(value) if is_flat and not name.endswith("id") else value
+        for name, value in fields.items()
+        if value not in (None, "")
+    }
     content = identities.digest(inputs, outputs, fields, start, end)
     id = identities.run_id(identities.digest(content.hex(), repeats.number(content)))
     start = start or end or times.stand_in()
@@ -84,6 +91,12 @@ def _take_side(fields: JsonObject, columns: dict[str, str], is_flat: bool) -> Js
         elif value not in (None, ""):
             side[key] = value
     return side
+
+
+def _number_in(cell: Json) -> Json:
+    """So that filters can compare it. A number that would be written otherwise stays text."""
+    is_number = type(cell) is str and _PLAIN_NUMBER.fullmatch(cell)
+    return jsontext.loads(cell) if is_number else cell
 
 
 def _error(value: Json) -> str | None:

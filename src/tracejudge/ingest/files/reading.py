@@ -99,26 +99,26 @@ class Reader:
         if key in ("post", "patch"):
             langsmith.add_run(self._batch, record.value, is_patch=key == "patch")
             return "LangSmith batch"
-        if "spanId" in record.value:
+        if "spanId" in record.value or (key == "spans" and len(record.within) > 2):
             self._add_span(record)
             return "OTLP"
         fields = {field_name(name): value for name, value in record.value.items()}
         if exports.is_run(fields):
             exports.add_export(self._batch, fields, self._times, is_flat=record.is_flat)
             return "LangSmith runs"
-        if listed := transcripts.messages_field(fields):
-            self._add_transcript(fields, listed)
-            return "chat transcripts"
-        if transcripts.is_message(fields) and not pairs.has_output(fields):
-            self._add_loose(record, fields)
-            return "chat transcripts"
-        if pairs.has_input(fields) or pairs.has_output(fields):
+        if pairs.is_pair(fields):
             run = pairs.read_pair(fields, self._times, self._repeats, is_flat=record.is_flat)
             self._batch.runs.append(run)
             return "inputs and outputs"
+        if listed := transcripts.messages_field(fields):
+            self._add_transcript(fields, listed)
+            return "chat transcripts"
+        if transcripts.is_message(fields):
+            self._add_loose(record, fields)
+            return "chat transcripts"
         raise Invalid(
-            "This is not a LangSmith run or an OTLP span, and has no `messages`, `input` or "
-            f"`output`. Its fields are {shown(list(record.value))}."
+            "This is not a LangSmith run or an OTLP span, and has neither `messages` nor an "
+            f"`input` and an `output`. Its fields are {shown(list(record.value))}."
         )
 
     def _add_span(self, record: Record) -> None:

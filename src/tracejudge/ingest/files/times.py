@@ -25,6 +25,7 @@ _NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d+)?").fullmatch
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d[\d:.]*( ?[ap]m)?", re.IGNORECASE).fullmatch
 _YEAR_FIRST = re.compile(r"\d{4}\D").match
 _DOTTED = re.compile(r"\d\d?\.\d\d?\.\d{2,4}").match
+_NUMERIC = re.compile(r"(\d\d?)[./-]\d\d?[./-]").match
 _SIGNED_ZONE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")
 _GAPS = frozenset({"nat", "nan", "none", "null", "n/a", "#n/a", "na", "-"})
 _SPREADSHEET_DAYS = range(25_569, 80_000)  # from 1970 on
@@ -79,7 +80,12 @@ class Times:
         if _YEAR_FIRST(text):
             return _parse(text, field, day_first=False)
         if order := self._order or (_DOTTED(text) and "dmy"):
-            return _parse(text, field, day_first=order == "dmy")
+            moment = _parse(text, field, day_first=order == "dmy")
+            # The parser swaps the two if it must, which would hide that the order is wrong.
+            first, part = _NUMERIC(text), "day" if order == "dmy" else "month"
+            if first and int(first[1]) != getattr(moment, part):
+                raise Invalid(f"`{field}` is {shown(text)}, which does not have the {part} first.")
+            return moment
         moment = _parse(text, field, day_first=False)
         if moment != _parse(text, field, day_first=True):
             raise Invalid(
@@ -101,7 +107,7 @@ def _parse(text: str, field: str, *, day_first: bool) -> datetime:
     plain = _SIGNED_ZONE.sub("", text[:100])
     try:
         first, second = (
-            parser.parse(plain, default, dayfirst=day_first, tzinfos=zone)
+            parser.parse(plain, default=default, dayfirst=day_first, tzinfos=zone)
             for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
         )
         is_whole = clock.since_epoch(first) == clock.since_epoch(second)

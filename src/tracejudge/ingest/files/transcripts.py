@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
-from tracejudge.domain.messages import Message, ToolCall
+from tracejudge.domain.messages import Message, ToolCall, messages_in
 from tracejudge.domain.messages.formats import ROLES, content_of, convert
 from tracejudge.domain.messages.parts import from_content, has_left_out_parts
 from tracejudge.domain.runs import THREAD_KEYS, RunWrite, thread_of
 from tracejudge.ingest.files.identities import Repeats, digest, run_id
-from tracejudge.ingest.files.pairs import as_metadata, take_tags
+from tracejudge.ingest.files.pairs import OUTPUTS, as_metadata, take_tags
 from tracejudge.ingest.files.records import field_name, first_of, structure_in
 from tracejudge.ingest.files.times import Times
 from tracejudge.ingest.values import as_name, as_object, shown
@@ -53,6 +53,11 @@ def read_transcript(fields: JsonObject, key: str, times: Times, repeats: Repeats
         raise Invalid(f"`{key}` is empty.")
     if (system := fields.pop("system", None)) and said[0].message["role"] != "system":
         said[:0] = [_Said(message, None) for message in from_content("system", system)]
+    if said[-1].message["role"] != "assistant" and (name := first_of(fields, OUTPUTS)):
+        # A log of requests keeps the reply apart from what was sent.
+        reply = structure_in(written := fields.pop(name))
+        messages = messages_in(reply) or from_content("assistant", as_text(written))
+        said += [_Said(message, None) for message in messages]
     start, end = times.take(fields)
     tags, tools = take_tags(fields), fields.pop("tools", None)
     metadata = as_metadata(fields)
