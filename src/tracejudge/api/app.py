@@ -1,8 +1,9 @@
 """The HTTP application."""
 
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 
 from tracejudge.api import (
     access,
@@ -29,12 +30,22 @@ from tracejudge.api import (
     threads,
 )
 from tracejudge.api.gate import Gate
+from tracejudge.api.routing import reply
 from tracejudge.rules.workspace import Workspace
 
 
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The first call takes a second or two, so call it in a thread."""
+        from tracejudge.api.reference.document import document_of
+
+        self.openapi_schema = self.openapi_schema or document_of(self)
+        return self.openapi_schema
+
+
 def create_app(workspace: Workspace) -> FastAPI:
-    # The stock documentation pages load their scripts from a CDN.
-    app = FastAPI(title="tracejudge", version=version("tracejudge"), docs_url=None, redoc_url=None)
+    # The stock documentation pages load their scripts from a CDN. Ours is among the web pages.
+    app = _Api(title="tracejudge", version=version("tracejudge"), openapi_url=None)
     app.state.workspace = workspace
     app.state.intake = ingest.Intake()
     app.add_middleware(Gate, keys=workspace.keys)
@@ -53,5 +64,9 @@ def create_app(workspace: Workspace) -> FastAPI:
     @app.get("/healthz")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
+
+    @app.get("/openapi.json", include_in_schema=False)
+    def read_document() -> Response:
+        return reply(app.openapi())
 
     return app

@@ -14,9 +14,12 @@ EXAMPLE_FILE_PATH = "/api/v1/example-attachment"
 
 _OWN_PATHS = {"/healthz", "/v1/systemone", "/v1/models", "/v1/traces", "/openapi.json"}
 # An attachment's link carries its own short-lived key, since the SDKs fetch it without theirs.
-_KEYLESS_PATHS = {"/healthz", ATTACHMENT_PATH, EXAMPLE_FILE_PATH}
+KEYLESS_PATHS = {"/healthz", ATTACHMENT_PATH, EXAMPLE_FILE_PATH}
 # The SDKs join the endpoint setting to a route in several ways, some of which double a prefix.
 _PREFIX = re.compile(r"(?:/api|/v1)*(/v2)?(?=/|$)")
+_NO_STREAMS = JSONResponse(
+    {"detail": "tracejudge does not support streamed replies. Use the plain query."}, 406
+)
 
 
 def canonical_path(path: str) -> str:
@@ -36,7 +39,7 @@ class Gate:
         respond = self._app
         if scope["type"] == "http":
             scope["path"] = canonical_path(scope["path"])
-            if scope["path"] not in _KEYLESS_PATHS:
+            if scope["path"] not in KEYLESS_PATHS:
                 respond = await self._refusal(scope) or respond
         await respond(scope, receive, send)
 
@@ -49,7 +52,8 @@ class Gate:
         except Overloaded as error:
             return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
         if scope["auth"]:
-            return None
+            # The SDKs would find no events in JSON, and take that for an empty result.
+            return _NO_STREAMS if headers.get("accept") == "text/event-stream" else None
         message = "The API key is wrong or revoked." if token else "Send an API key as x-api-key."
         detail = {"error_type": "authentication_error", "message": message}
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

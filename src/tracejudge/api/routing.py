@@ -1,12 +1,13 @@
 """What routes are built from: who may call them, what they are given, and how they reply."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from pydantic import AfterValidator
+from pydantic import AfterValidator, WithJsonSchema
 
 from tracejudge.access.keys import Role
 from tracejudge.api.bodies import BoundedRoute
@@ -21,13 +22,18 @@ TENANT_ID = "00000000-0000-4000-8000-000000000001"
 MAX_PAGE = 1000
 
 
-def _one_of(*roles: Role) -> Any:
-    async def check(request: Request) -> None:
-        if request.auth.role not in roles:
-            allowed = " or ".join(roles)
+@dataclass(frozen=True)
+class RoleCheck:
+    roles: tuple[Role, ...]
+
+    async def __call__(self, request: Request) -> None:
+        if request.auth.role not in self.roles:
+            allowed = " or ".join(self.roles)
             raise HTTPException(403, f"This needs the role {allowed}, not {request.auth.role}.")
 
-    return [Depends(check)]
+
+def _one_of(*roles: Role) -> Any:
+    return [Depends(RoleCheck(roles))]
 
 
 ADMINS = _one_of(Role.ADMIN)
@@ -67,7 +73,9 @@ def _canonical_uuid(text: str) -> str:
 
 TheWorkspace = Annotated[Workspace, Depends(_workspace)]
 TheDatabase = Annotated[Database, Depends(_database)]
-Id = Annotated[str, AfterValidator(_canonical_uuid)]
+Id = Annotated[
+    str, AfterValidator(_canonical_uuid), WithJsonSchema({"type": "string", "format": "uuid"})
+]
 Ids = Annotated[list[Id], Query(default_factory=list, max_length=MAX_PAGE)]
 Words = Annotated[list[str], Query(default_factory=list, max_length=MAX_PAGE)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]

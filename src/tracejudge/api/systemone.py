@@ -54,7 +54,7 @@ _ERRORS: list[tuple[tuple[type[UserError], ...], int, str]] = [
 ]
 
 
-class _Asked(BaseModel):
+class Asked(BaseModel):
     model: str = SDK_DEFAULT
     state: Content
     questions: Questions = Field(min_length=1, max_length=MOST_QUESTIONS)
@@ -67,7 +67,7 @@ def router(judges: Judges) -> APIRouter:
     def spec_for(model: str) -> JudgeSpec:
         return JudgeSpec(model=judges.settings.served_default if model == SDK_DEFAULT else model)
 
-    async def answer(asked: _Asked, *, fresh: bool) -> JsonObject:
+    async def answer(asked: Asked, *, fresh: bool) -> JsonObject:
         spec = spec_for(asked.model)
         judge = await judges.get(spec)
         if judge.info.host is None and not await judges.is_ready(spec):
@@ -120,7 +120,7 @@ def router(judges: Judges) -> APIRouter:
     return routes
 
 
-def _read(body: bytes) -> _Asked:
+def _read(body: bytes) -> Asked:
     fields = values.parse(body)
     if isinstance(fields, dict):
         questions = fields.get("questions")
@@ -129,7 +129,7 @@ def _read(body: bytes) -> _Asked:
             isinstance(q, dict) and q.get("type") == "box" for q in kinds
         ):
             raise Invalid(_NO_IMAGES)
-    return _Asked.model_validate(fields)
+    return Asked.model_validate(fields)
 
 
 def _has_no_text(state: Content) -> bool:

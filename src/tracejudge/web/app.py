@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tracejudge.rules.workspace import Workspace
 from tracejudge.web import (
     alerts,
+    api_reference,
     automations,
     browsing,
     charts,
@@ -43,6 +44,7 @@ _AREAS = (
     review,
     connections,
     imports,
+    api_reference,
 )
 
 
@@ -57,14 +59,17 @@ def create_app(workspace: Workspace) -> FastAPI:
     return app
 
 
-def in_front_of(api: ASGIApp, workspace: Workspace) -> ASGIApp:
+def in_front_of(api: FastAPI, workspace: Workspace) -> ASGIApp:
     """One application: the pages under /ui, and `api` for everything else."""
     pages = create_app(workspace)
+    pages.state.api_document = api.openapi
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         respond: ASGIApp = api
         if scope["path"] in ("/", "/ui", "/ui/"):
             respond = RedirectResponse(sign_in.HOME, 303)
+        elif scope["path"] == "/docs":
+            respond = RedirectResponse(api_reference.PATH, 303)
         elif scope["path"] == "/favicon.ico":
             respond = Response(status_code=204)
         elif scope["path"].startswith("/ui/"):
