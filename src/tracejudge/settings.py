@@ -25,3 +25,11 @@ class Settings(BaseSettings):
     """Encrypts stored secrets, in place of the key file in `data_dir`."""
     settle_seconds: float = Field(default=5.0, ge=0)
     """A trace has settled when no run has come for this long."""
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir / "tracejudge.db"
+
+    @property
+    def key_file(self) -> Path:
+        return self.data_dir / "encryption.key"

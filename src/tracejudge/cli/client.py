@@ -1,7 +1,7 @@
 """How client commands reach a running server: at `TRACEJUDGE_URL`, with `TRACEJUDGE_API_KEY`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
@@ -49,7 +49,7 @@ class Client:
         self,
         method: str,
         path: str,
-        body: bytes | None = None,
+        body: bytes | Iterable[bytes] | None = None,
         headers: Mapping[str, str] | None = None,
         **query: object,
     ) -> bytes:

@@ -1,35 +1,54 @@
 """The `tracejudge` command. Each subcommand imports what it needs when it runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from tracejudge.cli.attach import attach
 from tracejudge.cli.demo import demo
+from tracejudge.cli.doctor import doctor
 from tracejudge.cli.importing import import_files
 from tracejudge.cli.judge import judge
 from tracejudge.cli.manifests import apply, export, schema, templates
+from tracejudge.cli.output import Status, print_json
 from tracejudge.cli.serve import serve
 from tracejudge.domain.errors import UserError
 
 app = typer.Typer(
     help="Online evaluation of LLM applications with decision models.",
+    epilog="Exit codes: 0 done, 1 failed or refused, 2 a mistake on the command line, "
+    "3 `apply --check` found a difference, 4 no server accepts the key.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (
-    serve,
-    demo,
-    judge,
-    attach,
-    apply,
-    export,
-    schema,
-    templates,
-):
-    app.command()(command)
-app.command("import")(import_files)
+_COMMANDS = {
+    "Run the server": (serve, demo, doctor),
+    "With a running server": (import_files, attach, apply, export),
+    "With no server": (judge, templates, schema),
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command("import" if command is import_files else None, rich_help_panel=panel)(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"tracejudge {version('tracejudge')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -38,7 +57,13 @@ def main() -> None:
     except Exception as error:
         if (message := _as_users_mistake(error)) is None:
             raise
-        sys.exit(f"tracejudge: {message}")
+        from tracejudge.cli.client import NoService
+
+        if "--json" in sys.argv:
+            print_json({"error": message})
+        else:
+            typer.echo(f"tracejudge: {message}", err=True)
+        sys.exit(Status.NO_SERVICE if isinstance(error, NoService) else Status.REJECTED)
 
 
 def _as_users_mistake(error: Exception) -> str | None:
@@ -49,8 +74,12 @@ def _as_users_mistake(error: Exception) -> str | None:
     match error:
         case ExceptionGroup(exceptions=[only]):
             return _as_users_mistake(only)
+        case ValidationError() if error.title.endswith("Settings"):
+            return f"A setting is wrong. {describe(error.errors())} See `tracejudge doctor`."
         case ValidationError():
             return describe(error.errors())
+        case OSError(filename=str() as name, strerror=str() as reason):
+            return f"{name}: {reason}."
         case UserError() | OSError():
             return str(error)
     return None

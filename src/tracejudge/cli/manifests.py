@@ -5,25 +5,16 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import typer
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a program to read.")]
+from tracejudge.cli.output import AsJson, Status, inert, print_json
 
 _ROUTE = "/api/v1/manifest"
 _COLOURS = {"+": "green", "-": "red"}
-
-
-class Status(IntEnum):
-    """Exit codes. 2 is a mistake on the command line."""
-
-    REJECTED = 1
-    DIFFERENT = 3
-    NO_SERVICE = 4
 
 
 def apply(
@@ -56,7 +47,7 @@ def apply(
         options = {"dry_run": dry_run or check, "prune": prune}
         report = json.loads(Client().send("POST", _ROUTE, file.read(), headers, **options))
     if as_json:
-        _print_json(report)
+        print_json(report)
     else:
         for change in report["changes"]:
             _print_change(change)
@@ -86,7 +77,7 @@ def schema() -> None:
     """Print the JSON Schema of the file that `apply` takes, for an editor."""
     from tracejudge.manifests.loading import json_schema
 
-    _print_json(json_schema())
+    print_json(json_schema())
 
 
 def templates(
@@ -99,7 +90,7 @@ def templates(
 
     chosen = [bundled.get(name)] if name else bundled.catalogue()
     if as_json:
-        _print_json([template.to_json() for template in chosen])
+        print_json([template.to_json() for template in chosen])
     elif name:
         typer.echo(f"# {chosen[0].summary}\n# Accuracy: {chosen[0].accuracy}")
         fields = evaluator_fields(chosen[0].definition, {})
@@ -120,11 +111,11 @@ def _failing_clearly(as_json: bool, file_name: str = "") -> Iterator[None]:
     except (NoService, Rejected) as error:
         problems = error.reply.get("problems", []) if isinstance(error, Rejected) else []
         if as_json:
-            _print_json({"error": str(error), "problems": problems})
+            print_json({"error": str(error), "problems": problems})
         elif problems:
             for each in problems:
                 place = f"{file_name}:{each['line']}:{each['column']}"
-                typer.echo(f"{place}: {_inert(each['message'])}", err=True)
+                typer.echo(f"{place}: {inert(each['message'])}", err=True)
             typer.echo("Nothing was changed.", err=True)
         else:
             typer.echo(f"tracejudge: {error}", err=True)
@@ -138,7 +129,7 @@ def _print_change(change: dict[str, Any]) -> None:
     for line in change["diff"]:
         typer.secho(f"  {line}", fg=_COLOURS.get(line[0]))
     for note in change["notes"]:
-        typer.secho(f"  Note: {_inert(note)}", fg="yellow")
+        typer.secho(f"  Note: {inert(note)}", fg="yellow")
     typer.echo()
 
 
@@ -157,12 +148,3 @@ def _summary(report: dict[str, Any]) -> str:
         if count
     ]
     return summary + (f"\nNot in the file, and left alone: {' and '.join(others)}." * bool(others))
-
-
-def _inert(text: str) -> str:
-    """A name in a message must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def _print_json(value: Any) -> None:
-    typer.echo(json.dumps(value, indent=2))

@@ -24,22 +24,21 @@ from tracejudge.store.snapshot import Snapshot
 from tracejudge.store.sqlite import SQLiteDatabase
 
 
+def _open_database(settings: Settings) -> Database:
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if settings.database_url:
+        return PostgresDatabase(settings.database_url.get_secret_value())
+    return SQLiteDatabase(settings.database_file)
+
+
 class Workspace:
-    def __init__(self, settings: Settings) -> None:
-        folder = settings.data_dir
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        url, key = settings.database_url, settings.encryption_key
-        self.database: Database = (
-            PostgresDatabase(url.get_secret_value())
-            if url
-            else SQLiteDatabase(folder / "tracejudge.db")
-        )
+    def __init__(self, settings: Settings, database: Database | None = None) -> None:
+        self.database = database or _open_database(settings)
         self.settle_time = clock.from_seconds(settings.settle_seconds)
         self.settings = settings
         self.links = Links(settings.public_url or settings.url)
-        self.vault = Vault(
-            key.get_secret_value() if key else key_from_file(folder / "encryption.key")
-        )
+        key = settings.encryption_key
+        self.vault = Vault(key.get_secret_value() if key else key_from_file(settings.key_file))
         self.keys = Keys(self.database)
         self.sign_ins = SignIns(self.database, self.keys)
         self.secrets = Secrets(self.database, self.vault)

@@ -4,7 +4,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.store import bulk, migrations
@@ -16,27 +16,36 @@ MAX_TRIES = 8
 _LOST_A_RACE = {"23505", "40001", "40P01"}
 
 
+def engine_for(url: str) -> sa.Engine:
+    try:
+        address = sa.make_url(url)
+    except (ArgumentError, ValueError):
+        address = None
+    if not address or not address.drivername.startswith("postgres"):
+        raise Invalid(
+            "The database URL must look like postgresql://user@host/name. For SQLite, give none."
+        )
+    address = address.set(
+        drivername="postgresql+psycopg", query={"connect_timeout": "10", **address.query}
+    )
+    try:
+        engine = sa.create_engine(
+            address, pool_size=READERS + WRITERS, pool_use_lifo=True, hide_parameters=True
+        )
+    except ImportError:
+        raise Invalid("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
+    sa.event.listen(engine, "connect", _configure)
+    return engine
+
+
 class PostgresDatabase(Database):
     def __init__(self, url: str) -> None:
-        try:
-            engine = sa.create_engine(
-                sa.make_url(url).set(drivername="postgresql+psycopg"),
-                pool_size=READERS + WRITERS,
-                pool_use_lifo=True,
-                hide_parameters=True,
-            )
-        except ArgumentError:
-            raise Invalid("The database URL must look like postgresql://user@host/name.") from None
-        except ImportError:
-            raise Invalid(
-                "PostgreSQL needs the postgres extra: pip install '.[postgres]'"
-            ) from None
-        sa.event.listen(engine, "connect", _configure)
+        engine = engine_for(url)
         super().__init__(engine)
         self._writers = ThreadPoolExecutor(WRITERS, thread_name_prefix="writer")
         try:
             self._transact(_upgrade_alone)
-        except OperationalError as error:
+        except DBAPIError as error:
             raise Invalid(f"Cannot open the database: {error.orig}") from None
 
     @property

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from tracejudge.domain.errors import Conflict
+from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.store import migrations, schema
 from tracejudge.store.database import READERS, Database, Operation
 
@@ -43,7 +43,11 @@ class SQLiteDatabase(Database):
         )
         sa.event.listen(engine, "connect", _configure)
         super().__init__(engine)
-        self._connection = engine.connect()
+        try:
+            self._connection = engine.connect()
+        except sa.exc.DBAPIError as error:
+            self._lock.release()
+            raise Invalid(f"Cannot open {path}: {error.orig}.") from None
         self._connection.exec_driver_sql("PRAGMA cache_size = -32000")
         self._writes: queue.SimpleQueue[Write | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)

@@ -16,6 +16,10 @@ _FORMAT = 1  # raise it when a conversion changes, and every model is converted 
 _FILES = ["config.json", "tokenizer.json", "model*.safetensors"]
 
 
+def is_converted(model: str, cache_dir: Path) -> bool:
+    return (cache_dir / "models" / _folder_name(model)).exists()
+
+
 def converted(model: str, cache_dir: Path, kind: Literal["t5", "bert"]) -> Path:
     """The folder that holds the converted model. Once it exists, the network is not touched."""
     target = cache_dir / "models" / _folder_name(model)

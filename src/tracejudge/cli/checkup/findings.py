@@ -1,0 +1,8 @@
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    subject: str
+    level: Literal["ok", "warning", "problem"]
+    message: str
+    fix: str | None = None
