@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tracejudge.cli.manifests import AsJson
-from tracejudge.cli.manifests import _inert as inert
-from tracejudge.cli.manifests import _print_json as print_json
+from tracejudge.cli.output import AsJson, inert, print_json
 from tracejudge.domain.errors import Invalid
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ from tracejudge.store import connections, projects
 
 LONGEST_HISTORY = 400 * clock.DAY
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_API_PATH = re.compile(r"(/api(/v[12])?)?/*$")
+_API_PATH = re.compile(r"((?<!/)/api(/v[12])?)?/*$")
 _WEB_APP = re.compile(r"^(https://(?:\w+\.)?)(?<!api\.)(smith\.langchain\.com)([/?].*)?$")
 
 

@@ -24,7 +24,7 @@ from tracejudge.domain.runs import RunWrite, thread_of
 from tracejudge.domain.sweeps import Stretch
 from tracejudge.ingest.langsmith import read_run
 from tracejudge.ingest.values import as_object, as_time, as_uuid
-from tracejudge.store import bulk, connections, followed, threads
+from tracejudge.store import bulk, connections, followed, threads, trees
 from tracejudge.store.database import Database
 from tracejudge.store.ingest import store_batch
 
@@ -194,9 +194,10 @@ class RunReader:
 
     def _store(self, connection: Connection, batch: Batch, context: Batch) -> None:
         if connections.is_current(connection, self.link):
-            store_batch(connection, context)
-            traces = {run.trace_id or run.id for run in context.runs}
-            followed.keep_from_rules(connection, self.link, traces)
+            # Earlier turns are there for their threads' sake, and are not judged by themselves.
+            store_batch(connection, context, is_live=False)
+            for traces in bulk.chunks({run.trace_id or run.id for run in context.runs}):
+                trees.reconcile(connection, traces)
             store_batch(connection, batch)
             ids = [run.id for run in (*context.runs, *batch.runs)]
             rejected = [each.record for each in (*context.rejections, *batch.rejections)]

@@ -38,7 +38,7 @@ class Sweep(msgspec.Struct, frozen=True):
         return self.positions[0]
 
     def next(self, now: Micros, poll: Micros) -> Stretch | None:
-        """The most overdue stretch, if any is due. No cursor is starved, the foremost included."""
+        """Of the stretches that are due, the one that is behind by the most of its own steps."""
         overdue = {}
         for cursor, lag in enumerate(lags(poll)):
             start, end = self.positions[cursor], min(now - lag, self._ahead_of(cursor, now))

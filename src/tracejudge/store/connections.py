@@ -44,7 +44,9 @@ def create(connection: Connection, project: Project, account: str, **fields: Any
     return get(connection, id)
 
 
-def update(connection: Connection, link: Link, account: str | None = None, **fields: Any) -> Link:
+def update(
+    connection: Connection, /, link: Link, account: str | None = None, **fields: Any
+) -> Link:
     """A user's edit. Whatever had failed or was refused is then tried again."""
     values = _columns({"refused_keys": {}, "read_error": None, "write_error": None} | fields)
     if account:
@@ -76,7 +78,7 @@ def is_current(connection: Connection, link: Link) -> bool:
     return connection.scalar(query.with_for_update(key_share=True)) is not None
 
 
-def note_progress(connection: Connection, link: Link, **sweeps: Sweep) -> None:
+def note_progress(connection: Connection, /, link: Link, **sweeps: Sweep) -> None:
     _set(connection, _is_unedited(link), _columns(sweeps))
 
 
@@ -153,7 +155,7 @@ def _select(connection: Connection, *where: sa.ColumnElement[bool]) -> list[Link
 
 
 def _from_row(row: AnyRow) -> Link:
-    fields = row._asdict() | {
+    fields: dict[str, Any] = row._asdict() | {
         "options": Options.model_validate_json(row.options),
         "run_sweep": msgspec.json.decode(row.run_sweep, type=Sweep),
         "feedback_sweep": msgspec.json.decode(row.feedback_sweep, type=Sweep),

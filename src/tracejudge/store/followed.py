@@ -10,7 +10,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.connections import Link, digest
 from tracejudge.domain.sweeps import LONGEST_LAG
 from tracejudge.store import bulk, written_answers
-from tracejudge.store.schema import changes, runs
+from tracejudge.store.schema import runs
 from tracejudge.store.schema.connections import followed
 
 
@@ -82,13 +82,6 @@ def open_runs(connection: Connection, link: Link, limit: int) -> dict[str, clock
 def stored_here(connection: Connection, link: Link, run_ids: Collection[str]) -> set[str]:
     query = sa.select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.project_pk == link.project_pk)
     return set(connection.scalars(query))
-
-
-def keep_from_rules(connection: Connection, link: Link, trace_ids: Collection[str]) -> None:
-    """For traces that were stored in this transaction, as a thread's context only."""
-    for chunk in bulk.chunks(trace_ids):
-        of_traces = changes.c.trace_id.in_(chunk) & (changes.c.project_pk == link.project_pk)
-        connection.execute(changes.delete().where(of_traces))
 
 
 def outlived(connection: Connection, link: Link) -> list[int]:

@@ -6,7 +6,7 @@ late commit is missed, and nothing falls between an answer and the switch being 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -117,7 +117,7 @@ def settle(
         connection.execute(outbox.delete().where(outbox.c.pk.in_(pks)))
 
 
-def _update(connection: Connection, rows: list[dict[str, object]]) -> None:
+def _update(connection: Connection, rows: list[dict[str, Any]]) -> None:
     if rows:
         connection.execute(outbox.update().where(outbox.c.pk == sa.bindparam("row")), rows)
 
