@@ -103,7 +103,8 @@ def _placed(
     loose = {id for write in writes if not write.trace_id for id in _marks(write)}
     stored = _runs(connection, {write.id for write in writes} | loose | set(map(copy_of, loose)))
     homes = _rows(connection, _TRACES, traces | set(map(copy_of, traces | loose)) | loose)
-    here, elsewhere = set(), set()
+    here: set[str] = set()
+    elsewhere: set[str] = set()
     for id, pk in (*homes, *((row.id, row.project_pk) for row in stored.values())):
         if pk != NO_PROJECT:
             (here if pk == project.pk else elsewhere).add(id)
