@@ -64,7 +64,7 @@ def test_a_killed_conversion_leaves_no_model_and_two_processes_then_convert_once
 
 def test_a_model_of_the_wrong_kind_is_named_as_such(source, tmp_path):
     folder = shutil.copytree(source, tmp_path / "model")
-    with pytest.raises(NotReady, match="of type 'bert', but is of type 't5'"):
+    with pytest.raises(NotReady, match="'bert' or 'mpnet', but is of type 't5'"):
         converted(str(folder), tmp_path, "bert")
 
 

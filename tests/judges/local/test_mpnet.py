@@ -1,5 +1,7 @@
 import shutil
+from functools import partial
 
+import ctranslate2
 import numpy as np
 
 from tests import needs
@@ -8,7 +10,7 @@ from tracejudge.judges.local.encoder import Encoder
 from tracejudge.judges.local.weights import converted
 
 
-def test_a_converted_mpnet_embeds_as_transformers_does(tmp_path):
+def test_a_converted_mpnet_embeds_as_transformers_does(tmp_path, monkeypatch):
     needs.module("transformers", "semif")
     import torch
     from tokenizers import Tokenizer
@@ -31,6 +33,10 @@ def test_a_converted_mpnet_embeds_as_transformers_does(tmp_path):
     tokenizer.no_padding()
     texts = ["Where is it?", "The shop charged me twice for one lamp. " * 5]
 
+    # int8 arithmetic is too rough on random weights to show a small fault in the conversion.
+    monkeypatch.setattr(
+        ctranslate2, "Encoder", partial(ctranslate2.Encoder, compute_type="float32")
+    )
     vectors = Encoder(str(tmp_path / "mpnet"), LocalSettings(cache_dir=tmp_path)).embed(texts)
 
     for text, vector in zip(texts, vectors, strict=True):
