@@ -68,7 +68,7 @@ def import_files(
     elif url:
         typer.echo(f"See them at {url}")
         if not judge and any(receipt.get("added") for receipt in receipts):
-            typer.echo("Nothing was judged. An evaluator's backfill does that, with an estimate.")
+            typer.echo("They have not been judged. To do that, backfill an evaluator.")
     if any("error" in receipt or _is_all_bad(receipt) for receipt in receipts):
         raise typer.Exit(Status.REJECTED)
     if any(receipt["bad_count"] for receipt in receipts):
