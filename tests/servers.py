@@ -1,5 +1,6 @@
-"""A real `tracejudge serve` process, and the real SDKs pointed at it."""
+"""Real `tracejudge serve` and `worker` processes, and the real SDKs pointed at them."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -24,6 +25,8 @@ _FOREIGN = (
 class Server:
     """Use as a context manager. `env` adds settings, and None takes one away."""
 
+    subcommand = "serve"
+
     def __init__(self, data_dir, **env):
         self.data_dir = data_dir
         self.key = KEY
@@ -40,10 +43,10 @@ class Server:
 
     def start(self):
         """After a stop, it comes back on the same port."""
-        command = [sys.executable, "-m", "tracejudge", "serve", "--data-dir", self.data_dir]
+        command = [sys.executable, "-m", "tracejudge", self.subcommand]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*command, "--port", str(self.port)],
+                [*command, "--data-dir", self.data_dir, "--port", str(self.port)],
                 env=self.env,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -96,6 +99,20 @@ class Server:
 
     def new_project(self, **fields):
         return self.call("POST", "/sessions", {"name": f"test-{uuid.uuid4()}"} | fields)
+
+
+class Worker(Server):
+    """A worker beside a `server` on PostgreSQL, with its settings, its data folder and so its key.
+
+    `url` is where it serves health and metrics.
+    """
+
+    subcommand = "worker"
+    _numbers = itertools.count(1)
+
+    def __init__(self, server, **env):
+        super().__init__(server.data_dir, **(server.env | env))
+        self.log = server.log.with_suffix(f".worker{next(self._numbers)}.log")
 
 
 def eventually(check, seconds=30):

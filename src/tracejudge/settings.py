@@ -25,6 +25,10 @@ class Settings(BaseSettings):
     """Encrypts stored secrets, in place of the key file in `data_dir`."""
     settle_seconds: float = Field(default=5.0, ge=0)
     """A trace has settled when no run has come for this long."""
+    lease_seconds: float = Field(default=30.0, ge=0.5, le=3600)
+    """How long the work of a process that has died waits before another takes it."""
+    worker_port: int | None = Field(default=None, ge=0, le=65535)
+    """Where a worker answers health checks and serves metrics. With none, it does not listen."""
 
     @property
     def database_file(self) -> Path:
@@ -33,3 +37,7 @@ class Settings(BaseSettings):
     @property
     def key_file(self) -> Path:
         return self.data_dir / "encryption.key"
+
+    @property
+    def key_source(self) -> str:
+        return "TRACEJUDGE_ENCRYPTION_KEY" if self.encryption_key else str(self.key_file)

@@ -13,6 +13,7 @@ from tracejudge.cli.judge import judge
 from tracejudge.cli.manifests import apply, export, schema, templates
 from tracejudge.cli.output import Status, print_json
 from tracejudge.cli.serve import serve
+from tracejudge.cli.worker import worker
 from tracejudge.domain.errors import UserError
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS = {
-    "Run the server": (serve, demo, doctor),
+    "Run the server": (serve, worker, demo, doctor),
     "With a running server": (import_files, attach, apply, export),
     "With no server": (judge, templates, schema),
 }

@@ -7,21 +7,21 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import uvicorn
+from starlette.types import ASGIApp
 
+from tracejudge.access import shared_key
 from tracejudge.access.keys import Role
-from tracejudge.api.app import create_app
 from tracejudge.connectors.follower import Follower
 from tracejudge.domain.errors import Invalid
 from tracejudge.rules import engine
 from tracejudge.rules.workspace import Workspace
 from tracejudge.settings import Settings
-from tracejudge.web.app import in_front_of
 
 
 @dataclass(frozen=True)
@@ -37,29 +37,74 @@ Companion: TypeAlias = Callable[[Started], Coroutine[None, None, None]]
 
 def run(settings: Settings, companion: Companion) -> None:
     """Serve until SIGINT or SIGTERM. `companion` runs alongside, once requests are taken."""
+    with _listen(settings.host, settings.port) as listener:
+        _run(_serve(settings, listener, companion))
+
+
+def run_worker(settings: Settings, greet: Callable[[str | None], None]) -> None:
+    """Work until SIGINT or SIGTERM. `greet` is given the worker's own URL, if it listens."""
+    if not settings.database_url:
+        raise Invalid(
+            "A worker needs PostgreSQL: give --database-url or TRACEJUDGE_DATABASE_URL. "
+            "On SQLite, `tracejudge serve` does all the work itself."
+        )
+    port = settings.worker_port
+    with nullcontext() if port is None else _listen(settings.host, port) as listener:
+        _run(_work(settings, listener, greet))
+
+
+def _run(main: Coroutine[None, None, None]) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     os.umask(0o077)
     # The database threads need the GIL for moments only, and by default wait 5 ms for it each time.
     sys.setswitchinterval(0.0002)
-    with _listen(settings) as listener:
-        loop_factory = uvicorn.Config(app="", log_config=None).get_loop_factory()
-        with asyncio.Runner(loop_factory=loop_factory) as runner:
-            runner.run(_serve(settings, listener, companion))
+    loop_factory = uvicorn.Config(app="", log_config=None).get_loop_factory()
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
+        runner.run(main)
 
 
 async def _serve(settings: Settings, listener: socket.socket, companion: Companion) -> None:
+    from tracejudge.api.app import create_app
+    from tracejudge.web.app import in_front_of
+
     settings = settings.model_copy(update={"url": _url(listener)})
-    async with (
-        aclosing(Workspace(settings)) as workspace,
-        engine.running(workspace, Follower(workspace).run()),
-    ):
+    async with _at_work(settings) as workspace:
         new_key = None
         if settings.api_key:
             await workspace.keys.preset(settings.api_key.get_secret_value().strip())
         elif not await workspace.keys.all():
             new_key = await workspace.keys.create("first key", Role.ADMIN)
+        server = _Server(in_front_of(create_app(workspace), workspace))
+        async with asyncio.TaskGroup() as tasks:
+            started = Started(workspace, settings.url, new_key)
+            alongside = tasks.create_task(companion(started))
+            await server.serve([listener])
+            alongside.cancel()
+
+
+async def _work(
+    settings: Settings, listener: socket.socket | None, greet: Callable[[str | None], None]
+) -> None:
+    from tracejudge.api.monitoring import worker_app
+
+    async with _at_work(settings) as workspace:
+        server = _Server(worker_app(workspace))
+        greet(listener and _url(listener))
+        await server.serve([listener] if listener else [])
+
+
+@asynccontextmanager
+async def _at_work(settings: Settings) -> AsyncIterator[Workspace]:
+    async with aclosing(Workspace(settings)) as workspace:
+        await workspace.database.write(shared_key.join, workspace.vault, settings.key_source)
+        async with engine.running(workspace, Follower(workspace).run()):
+            yield workspace
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
-            in_front_of(create_app(workspace), workspace),
+            app,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -68,33 +113,26 @@ async def _serve(settings: Settings, listener: socket.socket, companion: Compani
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
         )
-        server = _Server(config)
+        super().__init__(config)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, self.handle_exit)
         # Start-up objects live for ever, and runs form no cycles: collecting either is waste.
         gc.freeze()
         gc.set_threshold(50_000)
-        async with asyncio.TaskGroup() as tasks:
-            started = Started(workspace, settings.url, new_key)
-            alongside = tasks.create_task(companion(started))
-            await server.serve([listener])
-            alongside.cancel()
 
-
-class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn's own raises the signal again as it returns, before work has been handed back."""
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, self.handle_exit)
         yield
 
 
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise Invalid(
-            f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}. "
+            f"Cannot listen on {host} port {port}: {error.strerror}. "
             "Choose another with --host or --port."
         ) from None
 

@@ -1,0 +1,49 @@
+"""One encryption key for a whole installation. A process that has another does not start."""
+
+from itertools import chain
+
+from sqlalchemy import Connection
+
+from tracejudge.access.vault import Vault
+from tracejudge.domain.errors import Conflict, Invalid
+from tracejudge.store import bulk, health, key_witness
+
+
+def opens(vault: Vault, sealed: str) -> bool:
+    try:
+        vault.unseal(sealed)
+    except Invalid:
+        return False
+    return True
+
+
+def is_shared(connection: Connection, vault: Vault) -> bool:
+    """Whether `vault` has the installation's key, or may give it one."""
+    witness = key_witness.read(connection)
+    if witness and opens(vault, witness):
+        return True
+    stored = list(chain.from_iterable(health.sealed_values(connection).values()))
+    if not witness:
+        return not stored or any(opens(vault, sealed) for sealed in stored)
+    # SQLite has no other process to disagree with, so a key that guards nothing may change.
+    return bulk.is_sqlite(connection) and not stored
+
+
+def wrong_key(source: str) -> Conflict:
+    return Conflict(
+        f"The key in {source} is not the one that this database's secrets are encrypted with. "
+        "Give every process the same TRACEJUDGE_ENCRYPTION_KEY, or the same encryption.key. "
+        "If that key is lost, run `tracejudge replace-key`."
+    )
+
+
+def join(connection: Connection, vault: Vault, source: str) -> None:
+    """The first process to start decides the key. `source` says where this one's is from."""
+    bulk.take_turns(connection, "encryption key")
+    if not is_shared(connection, vault):
+        raise wrong_key(source)
+    adopt(connection, vault)
+
+
+def adopt(connection: Connection, vault: Vault) -> None:
+    key_witness.put(connection, vault.seal("tracejudge"))
