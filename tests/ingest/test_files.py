@@ -193,6 +193,12 @@ def test_bad_rows_of_a_table():
     assert list(bad) == [4, 5, 7]
 
 
+def test_lines_that_two_open_quotes_swallow_are_reported():
+    runs, bad = read("input,output\n" + 'a","b\n' * 3)
+    assert (runs, list(bad)) == ([], [2, 3])
+    assert bad[3].endswith("It runs on to line 4.")
+
+
 def test_identical_rows_are_kept_and_their_order_changes_no_id(monkeypatch):
     first = ids("input,output\na,1\nb,2\na,1\n")
     assert len(set(first)) == 3

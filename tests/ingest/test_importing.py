@@ -13,6 +13,7 @@ import pytest
 from tests import needs
 from tests.ingest.files import chat, exported, lines, send, stored
 from tests.ingest.test_recorded_traces import LANGSMITH, OTLP
+from tests.web.browser import Visitor
 from tracejudge.domain.messages import main_text, messages_in
 from tracejudge.domain.state.conversation import Conversation
 
@@ -139,6 +140,17 @@ def test_a_root_far_below_its_children_gets_their_tokens(server):
     send(server, new_name(), lines(call, step, *filler, root))
     client = server.client()
     assert [client.read_run(run["id"]).total_tokens or 0 for run in (root, step)] == [7, 0]
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_our_own_export_comes_back_in(server, format):
+    run = exported(inputs={"input": "Café?"}, extra={"metadata": {"thread_id": "t"}})
+    first = send(server, new_name(), lines(run))["project_id"]
+    export = Visitor(server).sign_in().get(f"/ui/projects/{first}/runs/export.{format}")
+    second = send(server, new_name(), export.content)["project_id"]
+    [before], [after] = stored(server, first), stored(server, second)
+    for field in ("name", "inputs", "outputs", "start_time", "end_time", "extra"):
+        assert after[field] == before[field]
 
 
 def test_a_file_that_cannot_be_read_makes_no_project(server):

@@ -60,9 +60,9 @@ def rows_under(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list
             return
         except csv.Error as error:
             # An open quote swallows the rows below it, so they are read again.
-            source.return_all_but_first()
-            is_lost = True
-            yield number, Invalid(f"The row has a stray or unclosed quote: {error}.")
+            is_lost, swallowed = True, source.take_back()
+            extent = f" It runs on to line {number + swallowed}." if swallowed else ""
+            yield number, Invalid(f"The row has a stray or unclosed quote: {error}.{extent}")
             continue
         if not any(cells) or cells == ["```"] or _repeats(names, cells):
             continue
@@ -87,6 +87,7 @@ class _Lines(Iterator[str]):
         self._number = first_number
         self._row: list[str] = []
         self._returned: deque[str] = deque()
+        self._returned_until = 0
 
     def __next__(self) -> str:
         self._row.append(self._returned.popleft() if self._returned else next(self._lines))
@@ -97,6 +98,10 @@ class _Lines(Iterator[str]):
         self._row.clear()
         return self._number
 
-    def return_all_but_first(self) -> None:
-        self._returned.extendleft(reversed(self._row[1:]))
-        del self._row[1:]
+    def take_back(self) -> int:
+        """All but the row's first, and none twice. Returns how many others stay with the row."""
+        staying = self._row[: max(1, self._returned_until - self._number)]
+        self._returned.extend(self._row[len(staying) :])
+        self._returned_until = max(self._returned_until, self._number + len(self._row))
+        self._row = staying
+        return len(staying) - 1

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from tracejudge.domain import errors
 from tracejudge.domain.validation import describe
@@ -41,7 +42,8 @@ def at_field(name: str) -> Iterator[None]:
 
 
 def install(app: FastAPI) -> None:
-    for kind in (errors.UserError, RequestValidationError, ValidationError, HTTPException):
+    mistakes = (errors.UserError, RequestValidationError, ValidationError, HTTPException)
+    for kind in (*mistakes, ClientDisconnect):
         app.add_exception_handler(kind, reply)
     app.add_exception_handler(Exception, _apologise)
 

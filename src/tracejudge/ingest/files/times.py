@@ -17,10 +17,11 @@ UNDATED_AGE = clock.HOUR + clock.MINUTE
 """Old enough for alerts to take a run for history."""
 
 _STARTS = (
-    *("start_time", "timestamp", "started_at", "created_at", "create_time", "datetime"),
-    *("date_time", "date", "created", "ts", "time"),
+    *("start_time", "start_time_utc", "timestamp", "started_at", "created_at", "create_time"),
+    *("datetime", "date_time", "date", "created", "ts", "time"),
 )
 _ENDS = ("end_time", "ended_at", "finished_at", "completed_at")
+_LENGTHS = ("latency_seconds", "duration_seconds", "latency_ms", "duration_ms")
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d+)?").fullmatch
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d[\d:.]*( ?[ap]m)?", re.IGNORECASE).fullmatch
 _YEAR_FIRST = re.compile(r"\d{4}\D").match
@@ -52,7 +53,12 @@ class Times:
                 if name != "time" or not _is_duration(written):
                     raise
         name = first_of(fields, _ENDS)
-        return start, self.read(fields.pop(name), name) if name else None
+        end = self.read(fields.pop(name), name) if name else None
+        if start and not end and (name := first_of(fields, _LENGTHS)):
+            unit = 1000 if name.endswith("_ms") else clock.SECOND
+            if _NUMBER(length := as_text(fields[name])):
+                end = clock.in_range(start + round(min(float(length), 1e12) * unit))
+        return start, end
 
     def stand_in(self) -> Micros:
         """For a run with no time. Each is later than the last, so the file's order is kept."""

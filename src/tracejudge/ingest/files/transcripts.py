@@ -88,6 +88,7 @@ def read_transcript(fields: JsonObject, key: str, times: Times, repeats: Repeats
             extra={"invocation_params": {"tools": tools}} if tools and not runs else None,
         )
         runs += [root, *_tool_runs(root, turn.replies, thread)]
+        root.end_time = max(root.end_time or 0, runs[-1].end_time or 0)
         start = start and (root.end_time or start) + 1
     root.end_time = max(end or 0, root.end_time or 0)
     return runs
@@ -149,7 +150,8 @@ def _as_messages(said: list[_Said]) -> JsonObject:
 
 def _tool_runs(root: RunWrite, replies: list[_Said], thread: str) -> Iterator[RunWrite]:
     for number, (call, asked_at, result) in enumerate(_calls(replies)):
-        start = asked_at or root.start_time
+        # A microsecond apart, so that calls with no time of their own keep their order.
+        start = (asked_at or root.start_time or 0) + number
         arguments = structure_in(call["function"]["arguments"])
         yield RunWrite(
             id=run_id(digest(root.id, number)),
@@ -159,7 +161,7 @@ def _tool_runs(root: RunWrite, replies: list[_Said], thread: str) -> Iterator[Ru
             name=as_name(call["function"]["name"]) or "tool",
             run_type="tool",
             start_time=start,
-            end_time=(result and result.time) or start,
+            end_time=max(start, (result and result.time) or 0),
             inputs=as_object(arguments, "input"),
             outputs={"output": result.message["content"]} if result else None,
             metadata={"thread_id": thread},
