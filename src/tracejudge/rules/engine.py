@@ -37,7 +37,7 @@ async def running(workspace: Workspace, *more: Coroutine[None, None, None]) -> A
         selector,
         Dispatcher(workspace),
         Actor(workspace),
-        Timers(database, jobs),
+        Timers(database, jobs, apart=[labelled_jobs.TIMER]),
         Recounter(database),
         Courier(database, workspace.vault),
     )

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import TypeAlias
 
 from tracejudge.domain import clock
 from tracejudge.store import schema, timers
+from tracejudge.store.bulk import AnyRow
 from tracejudge.store.database import Database
-from tracejudge.store.leases import Lease, lease_of
+from tracejudge.store.leases import lease_of
 from tracejudge.work.holder import Holder
 from tracejudge.work.loop import Loop
 
@@ -22,10 +23,16 @@ After a crash it may be given the same keys again.
 
 
 class Timers:
-    def __init__(self, database: Database, jobs: Mapping[str, Job]) -> None:
+    def __init__(
+        self, database: Database, jobs: Mapping[str, Job], *, apart: Collection[str] = ()
+    ) -> None:
+        """Each key of the kinds in `apart` is a job of its own, which waits for no other key."""
         self._database = database
         self._jobs = jobs
+        self._apart = apart
         self._running: set[str] = set()
+        self._turns: dict[tuple[str, str], list[AnyRow]] = {}
+        """By kind and key: the claim at work, and then the latest that has come meanwhile."""
         self._holder = Holder(database, schema.timers)
         self._tasks = asyncio.TaskGroup()
         self._loop = Loop(self._start_due_jobs, every=0.5)
@@ -44,17 +51,40 @@ class Timers:
         if idle := [kind for kind in self._jobs if kind not in self._running]:
             for kind in await self._database.read(timers.kinds_due, idle):
                 self._running.add(kind)
-                self._tasks.create_task(self._run_job(kind))
+                self._tasks.create_task(self._run_kind(kind))
 
-    async def _run_job(self, kind: str) -> None:
-        held: list[Lease] = []
+    async def _run_kind(self, kind: str) -> None:
         try:
             claimed = await self._database.write(timers.claim, kind)
-            self._holder.hold(held := [lease_of(timer) for timer in claimed])
+        except Exception:
+            log.exception("The %s timers could not be claimed.", kind)
+            claimed = []
+        self._holder.hold(map(lease_of, claimed))
+        if kind in self._apart:
+            for timer in claimed:
+                self._queue_turn(kind, timer)
+        elif claimed:
+            await self._run_job(kind, claimed)
+        self._running.discard(kind)
+
+    def _queue_turn(self, kind: str, timer: AnyRow) -> None:
+        if not (turns := self._turns.setdefault((kind, timer.key), [])):
+            self._tasks.create_task(self._take_turns(kind, timer.key))
+        self._holder.drop(map(lease_of, turns[1:]))
+        turns[1:] = [timer]
+
+    async def _take_turns(self, kind: str, key: str) -> None:
+        turns = self._turns[kind, key]
+        while turns:
+            await self._run_job(kind, turns[:1])
+            del turns[0]
+        del self._turns[kind, key]
+
+    async def _run_job(self, kind: str, claimed: Sequence[AnyRow]) -> None:
+        try:
             again = await self._jobs[kind]([timer.key for timer in claimed])
             await self._database.write(timers.finish, claimed, again)
             self._loop.wake()
         except Exception:
             log.exception("The %s job failed. It will run again when its lease ends.", kind)
-        self._holder.drop(held)
-        self._running.discard(kind)
+        self._holder.drop(map(lease_of, claimed))

@@ -10,7 +10,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -29,7 +29,9 @@ from tracejudge.store.labelled_jobs import Job, Status
 log = logging.getLogger(__name__)
 
 STEP_SECONDS = 4.0
-"""Jobs take turns in steps of about this length."""
+"""A job looks for news, such as an edit, after a step of about this length."""
+WORK_PER_SURVEY = 10
+"""Each step reads all the labels first, so with very many it must be longer to be worth that."""
 AT_ONCE = 200
 LONGEST_WAIT = clock.MINUTE
 PATIENCE = clock.DAY
@@ -47,11 +49,10 @@ async def _step(workspace: Workspace, id: str) -> clock.Micros | None:
     if not job or job.status == "cancelled":
         return None
     evaluator = await database.read(evaluators.get, job.evaluator_id)
-    examples = await database.read(labelled.examples, evaluator, None, job.definition)
-    wanted = wanted_of(examples)
-    # What has been answered so far is then a fair sample, and no one state can block the rest.
-    random.shuffle(wanted)
-    step = _Step(workspace, job, evaluator, len(wanted))
+    began = time.monotonic()
+    wanted = await database.read(_unanswered, evaluator, job)
+    seconds = max(STEP_SECONDS, WORK_PER_SURVEY * (time.monotonic() - began))
+    step = _Step(workspace, job, evaluator, len(wanted), time.monotonic() + seconds)
     try:
         if wanted:
             await step.work_on(wanted)
@@ -60,16 +61,23 @@ async def _step(workspace: Workspace, id: str) -> clock.Micros | None:
     return await database.write(step.end)
 
 
+def _unanswered(connection: Connection, evaluator: Evaluator, job: Job) -> list[Wanted]:
+    wanted = wanted_of(labelled.examples(connection, evaluator, None, job.definition))
+    # What has been answered so far is then a fair sample, and no one state can block the rest.
+    random.shuffle(wanted)
+    return wanted
+
+
 @dataclass
 class _Step:
     workspace: Workspace
     job: Job
     evaluator: Evaluator
     remaining: int
+    ends_at: float
     asked: int = 0
     status: Status = "running"
     reason: str | None = None
-    ends_at: float = field(default_factory=lambda: time.monotonic() + STEP_SECONDS)
 
     @property
     def definition(self) -> Definition:

@@ -1,0 +1,32 @@
+"""Timers whose keys run apart."""
+
+import asyncio
+from contextlib import suppress
+
+from tracejudge.store import timers
+from tracejudge.work.timers import Timers
+
+
+async def test_a_key_waits_for_its_own_last_turn_and_for_no_other_key(database):
+    started, release = asyncio.Queue(), asyncio.Event()
+
+    async def job(keys):
+        started.put_nowait(keys)
+        if keys == ["slow"]:
+            await release.wait()
+        return {}
+
+    async def next_after_setting(*keys):
+        await database.write(timers.set_for, "kind", dict.fromkeys(keys, 0))
+        return await asyncio.wait_for(started.get(), 30)
+
+    running = asyncio.create_task(Timers(database, {"kind": job}, apart=["kind"]).run())
+    assert await next_after_setting("slow") == ["slow"]
+    for _ in range(2):
+        assert await next_after_setting("slow", "then") == ["then"]
+    release.set()
+    assert await next_after_setting() == ["slow"]
+    assert await next_after_setting("then") == ["then"]
+    running.cancel()
+    with suppress(asyncio.CancelledError):
+        await running
