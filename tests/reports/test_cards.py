@@ -7,6 +7,7 @@ from tests import loopback_jev
 from tests.reports.measuring import card, judged_runs, labelled, report, says_yes, states, upload
 from tests.rig import CHOICE, NOUL
 from tests.servers import eventually
+from tests.teaching import learning
 
 on_sqlite = pytest.mark.parametrize("rig", ["server"], indirect=True)
 REWORDED = {"upset": NOUL | {"instructions": "Is the user angry?"}}
@@ -154,6 +155,28 @@ def test_a_corrected_card_has_the_fits_held_out_figures(rig):
     assert len(rig.jev.requests) == 40
 
 
+@on_sqlite
+def test_a_hung_judge_holds_up_no_other_evaluators_job(rig):
+    with loopback_jev.LoopbackJev() as hung:
+        hung.outage = loopback_jev.HANG
+        upload(rig, rig.rule(base_url=hung.url, timeout_seconds=120), labelled(states(1)))
+        eventually(lambda: hung.requests)
+        upload(rig, other := rig.rule(), labelled(states(2)))
+        assert card(rig, other)["labels"] == 2
+        assert len(hung.requests) == 1
+
+
+@on_sqlite
+def test_a_file_that_was_not_made_from_a_queue_counts_its_escalated_runs(rig):
+    queue = rig.server.call("POST", "/annotation-queues", {"name": rig.project["name"]})
+    rule = rig.rule()
+    learning(rig, rule, "PUT", "/escalation", {"below": 0.5, "queue_id": queue["id"]})
+    runs = judged_runs(rig, states(10))
+    assert 0 < rig.server.call("GET", f"/annotation-queues/{queue['id']}/size")["size"] < 9
+    upload(rig, rule, labels_on(runs))
+    assert card(rig, rule)["counted"] == 10
+
+
 def test_label_more_queues_new_runs_and_only_the_random_share_counts(rig):
     rule = rig.rule(display_name=rig.project["name"])
     refusal = rig.server.request("POST", f"/api/v1/runs/rules/{rule['id']}/label-more")
@@ -167,7 +190,8 @@ def test_label_more_queues_new_runs_and_only_the_random_share_counts(rig):
     size = rig.server.call("GET", f"/annotation-queues/{first['queue_id']}/size")
     assert size["size"] == 15
 
-    for run in runs[5:]:
+    upload(rig, rule, labels_on(runs[5:12]))  # as from an export of the queue
+    for run in runs[12:]:
         source = {"type": "api", "metadata": {"label": True}}
         label = {"run_id": run["id"], "key": "upset", "score": 1, "feedback_source": source}
         rig.server.call("POST", "/feedback", label)

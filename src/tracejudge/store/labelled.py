@@ -7,6 +7,7 @@ for by a job, and kept in `labelled_answers`.
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from hashlib import blake2b
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -23,6 +24,7 @@ from tracejudge.domain.rules import Rule
 from tracejudge.store import bulk, evaluators, labelled_states, labels, projects, rules
 from tracejudge.store.ingest import NO_PROJECT
 from tracejudge.store.labelled_states import Subject
+from tracejudge.store.leases import Priority
 from tracejudge.store.schema import evaluations, feedback, runs
 
 Source: TypeAlias = Origin | Literal["file"]
@@ -159,6 +161,7 @@ def _from_files(
         key: {name: index for index, name in enumerate(definition.questions[key].outcomes)}
         for key in result.examples
     }
+    masked = cache(definition.state.masked)  # a state comes once with each of its labels
     for row in labelled_states.uploaded(connection, evaluator.pk, result.examples):
         outcome = indices[row.key].get(row.outcome)
         if outcome is None or row.levels != levels_of(definition.questions[row.key]):
@@ -172,7 +175,7 @@ def _from_files(
             row.labelled_at,
             row_id=row.row_id,
             thread=row.thread_id,
-            state=definition.state.masked(row.state),
+            state=masked(row.state),
         )
     return found
 
@@ -218,14 +221,20 @@ def recently_judged(
     connection: Connection, rule: Rule, keys: Collection[str], most: int
 ) -> Iterator[tuple[Subject, str, str | None, Answer | None]]:
     """As `answers_where`, for the rule's latest runs or threads."""
-    latest = (
-        sa.select(*evaluations.c["project_pk", "subject"])
-        .where(evaluations.c.rule_pk == rule.pk, evaluations.c.status == "done")
+    query = (
+        sa.select(*evaluations.c["pk", "project_pk", "subject"])
+        .where(evaluations.c.rule_pk == rule.pk)
         .order_by(evaluations.c.pk.desc())
         .limit(most)
     )
+    # Without those that a second judge has failed at or is late with, only the easy would be left.
+    status, is_waiting = evaluations.c.status, evaluations.c.due_at.is_not(None)
+    is_late = (evaluations.c.priority == int(Priority.ESCALATED_LATE)) & is_waiting
+    answered = (status == "done", status == "partial", is_late)
+    rows = [tuple(row) for which in answered for row in connection.execute(query.where(which))]
+    latest = [row[1:] for row in sorted(rows, reverse=True)[:most]]
     alike = versions_alike(connection, rule.evaluator, rule.evaluator.definition, keys)
-    for chunk in bulk.chunks(dict.fromkeys(map(tuple, connection.execute(latest)))):
+    for chunk in bulk.chunks(dict.fromkeys(latest)):
         project_pks, ids = map(set, zip(*chunk, strict=True))
         which = feedback.c.run_id.in_(ids) & (feedback.c.revision == 0)
         if rule.policy.threads:

@@ -60,7 +60,9 @@ def give(
     return feedback_store.get(connection, entry.id)
 
 
-def give_all(connection: Connection, entries: Sequence[Feedback], author: Author) -> None:
+def give_all(
+    connection: Connection, entries: Sequence[Feedback], author: Author, origin: Origin = "manual"
+) -> None:
     """As `give`, for new entries on different subjects or keys. Runs' first labels go in bulk."""
     bulk.take_turns(connection, f"labels by {author.id}")
     on_runs = feedback.c.run_id.in_({entry.run_id for entry in entries if entry.run_id})
@@ -69,10 +71,10 @@ def give_all(connection: Connection, entries: Sequence[Feedback], author: Author
     first = []
     for entry in entries:
         if entry.thread_id or (entry.run_id, entry.key.removesuffix(FINAL)) in labelled:
-            give(connection, entry, author)
+            give(connection, entry, author, origin)
         else:
             first.append(entry)
-    _save(connection, first, author, "manual", None)
+    _save(connection, first, author, origin, None)
 
 
 def _save(

@@ -185,8 +185,15 @@ def about(connection: Connection, subject: str) -> list[Item]:
 
 def origin_of(connection: Connection, subject: str) -> Origin:
     """For a label that is given away from the review page, while its subject may be waiting."""
-    waiting = {item.origin for item in about(connection, subject) if not item.done_at}
-    return "random" if "random" in waiting else min(waiting - {"manual"}, default="manual")
+    return origins_of(connection, [subject]).get(subject, "manual")
+
+
+def origins_of(connection: Connection, subjects: Iterable[str]) -> dict[str, Origin]:
+    """How those that are waiting came to be, unless by hand. Being drawn at random comes first."""
+    query = sa.select(items.c.subject, items.c.origin).where(IS_WAITING, items.c.origin != "manual")
+    query = query.order_by(items.c.origin == "random", items.c.origin.desc())
+    chunks = (query.where(items.c.subject.in_(chunk)) for chunk in bulk.chunks(subjects))
+    return {subject: origin for chunk in chunks for subject, origin in connection.execute(chunk)}
 
 
 def waiting_subjects(connection: Connection, queue_pk: int) -> set[str]:

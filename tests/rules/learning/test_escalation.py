@@ -78,6 +78,7 @@ def test_first_answers_stand_in_while_the_second_judge_is_down(rig, second):
     assert "Down for repairs." in upset["learning"]["escalation"]["reason"]
     backlog = learning(rig, rule)["escalation"]
     assert (backlog["waiting"], "Down for repairs." in backlog["reason"]) == (1, True)
+    assert rig.on(rule, "POST", "/label-more")["random"] == 1
 
     second.outage = None
     rig.wait_until(run, rule, "done")
@@ -149,6 +150,7 @@ def test_the_first_answer_stands_when_the_second_will_never_come(rig, second, ca
     upset = answers_on(rig, run)["upset"]
     assert (upset["typesafe"]["noul"], upset["learning"]["escalation"]["status"]) == (0.6, "failed")
     assert rig.on(rule, path="/activity")["causes"] == {"partial": {"second_judge": 1}}
+    assert rig.on(rule, "POST", "/label-more")["random"] == 1
 
 
 @sqlite_only

@@ -9,10 +9,13 @@ from tracejudge.domain.answers import Answer, Verdict
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.learning import CorrectionInUse, Tally
-from tracejudge.rules.learning import teacher
+from tracejudge.rules.learning import cautions, corrections, curriculum, teacher
+from tracejudge.rules.learning.findings import CorrectionFindings
 from tracejudge.rules.learning.panel import Panel, Student, is_audited
 from tracejudge.store import evaluators, fits, timers
 from tracejudge.store.fits import Fit
+from tracejudge.store.labelled import Labelled
+from tracejudge.store.labelled_states import Subject
 
 UPSET = {"type": "noul", "instructions": "Upset?"}
 TOPIC = {"type": "choice", "criteria": {"billing": None, "delivery": None}}
@@ -93,6 +96,33 @@ async def test_a_fit_stays_while_a_version_needs_it_and_a_failure_replaces_none(
         await turn_on("offered")
     await database.write(evaluators.delete, evaluator.id)
     assert await database.read(fits.of_evaluator, evaluator.pk) == []
+
+
+def from_a_file(labels, at=0, state="text {}"):
+    return [
+        Labelled(Subject(0, str(number), 0), label, "file", number, state=state.format(number))
+        for number, label in enumerate(labels, at)
+    ]
+
+
+def test_a_long_file_sorted_by_label_is_sampled_and_later_labels_are_all_kept():
+    file, later = from_a_file([0] * 3000 + [1] * 3000), from_a_file([1] * 100, clock.DAY)
+    taken = corrections.newest(file + later)
+    assert (len(taken), taken[-100:]) == (2000, later)
+    assert sum(each.label for each in taken[:-100]) == pytest.approx(950, abs=60)
+    assert len(curriculum.with_labels({"upset": []}, {"upset": file})["upset"]) == 2000
+
+
+def test_a_correction_says_what_its_labels_leave_untried():
+    def said(labels, live):
+        head = CorrectionFindings("", "", kind="head")
+        return " ".join(cautions.of_fit(head, PLAIN.questions["topic"], labels, [live]))
+
+    texts = from_a_file([0, 1] * 30)
+    assert said(texts, "Ticket: hello") == ""
+    assert "are single texts, but the rule's have several" in said(texts, "User: a\nAssistant: b")
+    assert said(from_a_file([0, 1], state='{{"input": {}, "output": 1}}'), "Q: a\nA: b") == ""
+    assert said(texts[:1], "hello").startswith("No label is 'delivery', so")
 
 
 class Sure:

@@ -74,7 +74,9 @@ def test_a_student_learns_saves_steps_back_and_returns(rig):
     send(rig, rule, islice(texts, 12), audited=True)
     assert learning(rig, rule)["student"]["questions"]["topic"]["state"] == "stepped_back"
     assert fitted(rig, rule)["student"]["questions"]["topic"]["state"] == "stepped_back"
-    assert set(who_answered(rig, judged(rig, rule, islice(texts, 120)))) == {"judge"}
+    # Too few for it to qualify again. Of more, it could take some before the last is judged.
+    assert set(who_answered(rig, send(rig, rule, islice(texts, 20), audited=False))) == {"judge"}
+    send(rig, rule, islice(texts, 100), audited=True)
 
     back = fitted(rig, rule)["student"]["questions"]["topic"]
     assert (back["state"], back["standing"]["examples"] <= 132) == ("answering", True)

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import islice
+from operator import attrgetter
 
-from tracejudge.domain import jsontext
-from tracejudge.domain.evaluators import Evaluator
+from tracejudge.domain import clock, jsontext
 from tracejudge.domain.questions import Question
 from tracejudge.learning.examples import Example, fingerprint, no_opinion
-from tracejudge.learning.fits import LABELS_FOR_A_HEAD, CorrectionFit, Model
+from tracejudge.learning.fits import LABELS_FOR_A_HEAD, MOST_LABELS, CorrectionFit, Model
 from tracejudge.learning.learner import Learner
 from tracejudge.rules.learning.findings import CorrectionFindings
 from tracejudge.rules.workspace import Workspace
@@ -17,7 +18,26 @@ from tracejudge.store.labelled import Labelled
 
 Chances = tuple[float, ...]
 
+MOST_UNSEEN = 300
+"""Of the examples that a fit did not learn from, so many are run through it for a report card."""
+
+_ONE_SITTING = clock.HOUR
 _AT_ONCE = 8  # which leaves most of the child's room to live answers
+
+
+def newest(labelled: Sequence[Labelled]) -> Sequence[Labelled]:
+    """As many as a fit takes, of those with a state. They are given oldest first.
+
+    The order within one sitting means nothing, or worse: a file may be sorted by label. So the
+    sitting that does not fit whole is sampled, by id, which is a digest.
+    """
+    labelled = [each for each in labelled if each.state is not None]
+    if len(labelled) <= MOST_LABELS:
+        return labelled
+    edge = labelled[-MOST_LABELS].labelled_at
+    later = [each for each in labelled if each.labelled_at > edge + _ONE_SITTING]
+    sitting = [each for each in labelled if abs(each.labelled_at - edge) <= _ONE_SITTING]
+    return sorted(sitting, key=attrgetter("id"))[: MOST_LABELS - len(later)] + later
 
 
 def usable(labelled: Sequence[Labelled]) -> list[Example]:
@@ -77,21 +97,31 @@ def held_out_text(fit: CorrectionFit, examples: Sequence[Example]) -> str:
 
 
 async def out_of_sample(
-    workspace: Workspace, evaluator: Evaluator, key: str, fit_id: str, examples: Sequence[Example]
+    workspace: Workspace, question: Question, fit_id: str, examples: Sequence[Example]
 ) -> dict[str, Chances]:
     """By example id, the corrected probabilities from a fit that did not see the example.
 
-    One labelled since is left out if its thread or its state was seen. Raises JudgeError.
+    Any other is left out if its thread or its state was seen. Raises JudgeError.
     """
-    stored = jsontext.loads(await workspace.database.read(fits.held_out, fit_id))
-    chances, seen = stored["chances"], set(stored["seen"])
-    found = {each.id: tuple(chances[each.id]) for each in examples if each.id in chances}
-    later = [each for each in examples if each.id not in found and seen.isdisjoint(_ties(each))]
+    stored = await workspace.database.read(fits.held_out, fit_id)
+    found, later = await asyncio.to_thread(_tried_and_unseen, stored, examples)
     if later:
-        model = await workspace.heads.correction(fit_id, evaluator.definition.questions[key])
+        model = await workspace.heads.correction(fit_id, question)
         corrected = await corrected_all(workspace.heads.learner, model, later)
         found |= {each.id: answer for each, answer in zip(later, corrected, strict=True)}
     return found
+
+
+def _tried_and_unseen(
+    held_out: str, examples: Sequence[Example]
+) -> tuple[dict[str, Chances], list[Example]]:
+    stored = jsontext.loads(held_out)
+    chances, seen = stored["chances"], set(stored["seen"])
+    tried = {each.id: tuple(chances[each.id]) for each in examples if each.id in chances}
+    # Ids are digests, so the lowest are a fair sample, and the same one each time.
+    others = sorted((each for each in examples if each.id not in tried), key=attrgetter("id"))
+    unseen = (each for each in others if seen.isdisjoint(_ties(each)))
+    return tried, list(islice(unseen, MOST_UNSEEN))
 
 
 async def corrected_all(learner: Learner, model: Model, judged: Sequence[Example]) -> list[Chances]:

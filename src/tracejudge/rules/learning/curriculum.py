@@ -12,6 +12,7 @@ from tracejudge.domain.answers import Answer
 from tracejudge.domain.evaluations import original_of
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.learning.examples import Example, fingerprint
+from tracejudge.rules.learning.corrections import newest
 from tracejudge.rules.learning.heads import audits_of, stepped_back_at
 from tracejudge.store import labelled, lessons
 from tracejudge.store.labelled import Labelled
@@ -90,10 +91,13 @@ def _unhurried(newest_first: Iterator[Lesson]) -> Iterator[Lesson]:
 def with_labels(
     taught: Mapping[str, Sequence[Example]], labels: Mapping[str, Sequence[Labelled]]
 ) -> dict[str, list[Example]]:
-    """A label goes on the examples with its state, or else is an example in no bound."""
+    """A label goes on the examples with its state, or else is an example in no bound.
+
+    Only so many are taken, or a long file would crowd out the judge's answers, which alone qualify.
+    """
     merged = {}
     for key, examples in taught.items():
-        by_state = {fingerprint(each.state): each for each in labels[key] if each.state is not None}
+        by_state = {fingerprint(each.state or ""): each for each in newest(labels[key])}
         states = [fingerprint(each.state) for each in examples] if by_state else []
         merged[key] = list(examples)
         for place, state in enumerate(states):

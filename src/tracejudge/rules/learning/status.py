@@ -13,11 +13,11 @@ from tracejudge.domain.learning import Tally
 from tracejudge.learning.audit import Audit
 from tracejudge.learning.fits import Standing
 from tracejudge.learning.report import LEAST_LABELS
-from tracejudge.rules.learning import findings, heads
+from tracejudge.rules.learning import cautions, findings, heads
 from tracejudge.rules.learning.corrections import stands_in
 from tracejudge.rules.learning.findings import CorrectionFindings, StudentFindings
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import escalations, evaluators, fits, labelled, labelled_jobs, students
+from tracejudge.store import escalations, evaluators, fits, labelled, labelled_jobs, rules, students
 from tracejudge.store.fits import Fit
 from tracejudge.store.labelled import Labelled
 from tracejudge.store.labelled_jobs import Job
@@ -107,6 +107,7 @@ def _read(connection: Connection, evaluator: Evaluator, bills_per_state: bool) -
         for key, used in version.definition.corrections.items()
         if key in definition.questions and used.basis != definition.basis(key)
     }
+    live = _live_states(connection, evaluator) if every_fit else set()
     corrections = {}
     for key, labels in labelled.examples(connection, evaluator).items():
         fit = latest.get(key)
@@ -114,21 +115,34 @@ def _read(connection: Connection, evaluator: Evaluator, bills_per_state: bool) -
             fit = None
         used = definition.corrections.get(key)
         in_use = _fitted(by_id[used.fit_id]) if used else None
-        warning = None
+        warnings = []
         if in_use and (strangers := answering.keys() - set(in_use.findings.models)):
-            warning = f"{min(strangers)} has answered too, and the fit saw none of its answers."
+            warnings += [f"{min(strangers)} has answered too, and the fit saw none of its answers."]
         elif not in_use and key in once_corrected:
-            warning = "Its correction went off when the question, the judge or the state changed."
+            warnings += ["Its correction went off when the question, judge or state changed."]
+        fitted = _fitted(fit) if fit and not fit.problem else None
+        if shown := (fitted if fitted and fitted.findings.offered else in_use):
+            warnings += cautions.of_fit(shown.findings, definition.questions[key], labels, live)
         corrections[key] = CorrectionStatus(
             *_correction_state(labels, fit, in_use, asking, is_fitting),
             labels=len(labels),
             labels_needed=_labels_needed(labels, fit),
-            latest=_fitted(fit) if fit and not fit.problem else None,
+            latest=fitted,
             in_use=in_use,
-            warning=warning,
+            warning=" ".join(warnings) or None,
         )
     student = _student(connection, evaluator, latest.get(fits.STUDENT), bills_per_state)
     return Status(is_fitting, corrections, student, escalations.backlog(connection, evaluator.pk))
+
+
+def _live_states(connection: Connection, evaluator: Evaluator) -> set[str]:
+    one_key = list(evaluator.definition.questions)[:1]
+    return {
+        state
+        for rule in rules.search(connection, evaluator_id=evaluator.id)
+        for _, _, state, _ in labelled.recently_judged(connection, rule, one_key, cautions.SAMPLE)
+        if state
+    }
 
 
 def _fitted(fit: Fit) -> FittedCorrection:

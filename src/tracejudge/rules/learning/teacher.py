@@ -110,6 +110,7 @@ class Teacher:
         self, evaluator: Evaluator, key: str, labels: Sequence[Labelled], last: Fit | None
     ) -> None:
         question, basis = evaluator.definition.questions[key], evaluator.definition.basis(key)
+        labels = await asyncio.to_thread(corrections.newest, labels)
         examples = corrections.to_learn_from(question, labels)
         inputs = corrections.digest_of(examples)
         before = findings.of_correction(last.findings) if last and not last.problem else None

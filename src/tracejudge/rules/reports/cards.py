@@ -9,18 +9,17 @@ from sqlalchemy import Connection
 
 from tracejudge.domain.errors import NotFound, UserError
 from tracejudge.domain.evaluators import Evaluator
+from tracejudge.domain.learning import CorrectionInUse
 from tracejudge.domain.questions import Question
 from tracejudge.learning.bounds import Rate
 from tracejudge.learning.examples import Example
 from tracejudge.learning.report import ReportCard, report_card
-from tracejudge.rules.learning import corrections, findings
+from tracejudge.rules.learning import corrections
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import fits, labelled, labelled_jobs, labelled_states
 from tracejudge.store.labelled import Labelled, Source
 
 USUAL_PRECISION = 0.95
-MOST_SINCE_THE_FIT = 300
-"""Each example that was labelled after a correction's fit has to be run through it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +46,7 @@ class Report:
     correction_problem: str | None = None
     """Why the card is the judge's own, although a correction is on."""
     left_out: int = 0
-    """Of a corrected card: labelled since the fit, and like what it saw or past the limit."""
+    """Of a corrected card: not in the fit, and like what it saw or past the limit."""
 
     @property
     def sources(self) -> Counter[Source]:
@@ -76,16 +75,23 @@ async def reports_of(
     found = await workspace.database.read(labelled.survey, evaluator, keys_of(evaluator, keys))
     reports = []
     for key, labels in found.examples.items():
-        question, by_id = evaluator.definition.questions[key], {each.id: each for each in labels}
-        card = await asyncio.to_thread(_card, question, corrections.usable(labels), by_id, choices)
-        report = Report(key, question, card, by_id, found.outdated[key])
+        question, outdated = evaluator.definition.questions[key], found.outdated[key]
+        report = await asyncio.to_thread(_plain, key, question, labels, outdated, choices)
         if (used := evaluator.definition.corrections.get(key)) and not choices.plain:
             try:
-                report = await _corrected(workspace, evaluator, used.fit_id, report, choices)
+                report = await _corrected(workspace, used, report, choices)
             except UserError as error:
                 report = replace(report, correction_problem=str(error))
         reports.append(report)
     return reports
+
+
+def _plain(
+    key: str, question: Question, labels: Sequence[Labelled], outdated: int, choices: Choices
+) -> Report:
+    by_id = {each.id: each for each in labels}
+    card = _card(question, corrections.usable(labels), by_id, choices)
+    return Report(key, question, card, by_id, outdated)
 
 
 def _card(
@@ -101,20 +107,14 @@ def _card(
 
 
 async def _corrected(
-    workspace: Workspace, evaluator: Evaluator, fit_id: str, plain: Report, choices: Choices
+    workspace: Workspace, used: CorrectionInUse, plain: Report, choices: Choices
 ) -> Report:
     question, by_id = plain.question, plain.examples
-    every_fit = await workspace.database.read(fits.of_evaluator, evaluator.pk)
-    fit, labels = next(each for each in every_fit if each.id == fit_id), list(by_id.values())
-    answered = examples = corrections.usable(labels)
-    if findings.of_correction(fit.findings).stands_in:
-        examples = corrections.to_learn_from(question, labels)
-    # Ids are digests, so the lowest are a fair sample, and the same one each time.
-    since = sorted(id for id, each in by_id.items() if each.labelled_at > fit.created_at)
-    spare = set(since[MOST_SINCE_THE_FIT:])
-    held_out = await corrections.out_of_sample(
-        workspace, evaluator, plain.key, fit_id, [e for e in examples if e.id not in spare]
-    )
+    labels = list(by_id.values())
+    answered = examples = await asyncio.to_thread(corrections.usable, labels)
+    if used.stands_in:
+        examples = await asyncio.to_thread(corrections.to_learn_from, question, labels)
+    held_out = await corrections.out_of_sample(workspace, question, used.fit_id, examples)
     card = await asyncio.to_thread(_card, question, examples, by_id, choices, held_out)
     alone, same_rows = plain.card, [each for each in answered if each.id in held_out]
     if len(same_rows) < len(answered):

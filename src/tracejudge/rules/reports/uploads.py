@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -9,14 +10,22 @@ from sqlalchemy import Connection
 
 from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.domain.jsontext import Json, as_text
-from tracejudge.domain.labels import Author, levels_of, new_label, outcome_of
+from tracejudge.domain.labels import Author, Origin, levels_of, new_label, outcome_of
 from tracejudge.domain.questions import Questions
 from tracejudge.domain.rules import Rule
 from tracejudge.ingest.rows import BadRow, Record, labels_in, records_in
 from tracejudge.rules.editing import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, fits, labelled, labelled_jobs, labelled_states, labels
+from tracejudge.store import (
+    bulk,
+    fits,
+    labelled,
+    labelled_jobs,
+    labelled_states,
+    labels,
+    review_items,
+)
 from tracejudge.store.labelled_states import Subject
 
 MAX_MIB = 32
@@ -24,6 +33,7 @@ MAX_ROWS = 100_000
 # Ingest waits for one such write at most. A run's first label is much quicker than any other.
 _FIRST_LABELS_AT_ONCE = 250
 _OTHERS_AT_ONCE = 25
+_SHARE_OF_AN_EXPORT = 0.9
 
 
 @dataclass
@@ -62,7 +72,8 @@ async def upload(
     placed, standing = await database.read(_look_up, rule, rows, questions)
     rows = await asyncio.to_thread(_distinct, rows, placed, rule.policy.threads, receipt)
 
-    new = []
+    origins = await database.read(_origins, placed)
+    new = defaultdict(list)
     for row in (row for row in rows if row.subject in placed):
         about = placed[row.subject or ""]
         for name, outcome in row.outcomes.items():
@@ -71,12 +82,13 @@ async def upload(
             else:
                 receipt.changed += (about, name) in standing
                 receipt.added += (about, name) not in standing
-                new.append((about, name, outcome))
+                new[origins.get(about.id, "manual")].append((about, name, outcome))
     is_quick = not rule.policy.threads and not receipt.changed
-    for some in bulk.chunks(new, _FIRST_LABELS_AT_ONCE if is_quick else _OTHERS_AT_ONCE):
-        await database.write(_give, rule, some, author)
+    for origin, alike in new.items():
+        for some in bulk.chunks(alike, _FIRST_LABELS_AT_ONCE if is_quick else _OTHERS_AT_ONCE):
+            await database.write(_give, rule, some, author, origin)
 
-    own_states = [_as_upload(row, questions) for row in rows if row.subject not in placed]
+    own_states = (_as_upload(row, questions) for row in rows if row.subject not in placed)
     for chunk in bulk.chunks(own_states, 500):
         added, changed = await database.write(labelled_states.upload, evaluator.pk, chunk)
         receipt.added += added
@@ -153,6 +165,15 @@ def _look_up(
     }
 
 
+def _origins(connection: Connection, placed: Collection[str]) -> dict[str, Origin]:
+    """A file of little but what waits in queues was made from them, and is no fairer a sample.
+
+    Any other file was drawn in its own way. Leaving its hard runs out would flatter the judge.
+    """
+    waiting = review_items.origins_of(connection, placed)
+    return waiting if len(waiting) >= _SHARE_OF_AN_EXPORT * len(placed) else {}
+
+
 def _distinct(
     rows: Sequence[_Row], placed: Collection[str], of_threads: bool, receipt: Receipt
 ) -> list[_Row]:
@@ -180,7 +201,11 @@ def _distinct(
 
 
 def _give(
-    connection: Connection, rule: Rule, new: Sequence[tuple[Subject, str, int]], author: Author
+    connection: Connection,
+    rule: Rule,
+    new: Sequence[tuple[Subject, str, int]],
+    author: Author,
+    origin: Origin,
 ) -> None:
     entries = []
     for about, key, outcome in new:
@@ -188,7 +213,7 @@ def _give(
         if about.is_thread:
             place = {"thread_id": about.id, "project_id": rule.project_id or ""}
         entries.append(new_label(key, rule.evaluator.definition.questions[key], outcome, **place))
-    labels.give_all(connection, entries, author)
+    labels.give_all(connection, entries, author, origin)
 
 
 def _as_upload(row: _Row, questions: Questions) -> labelled_states.Upload:
