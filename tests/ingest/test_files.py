@@ -22,6 +22,7 @@ from tracejudge.store.alert_series import IMPORTED_AFTER
 ROOT = exported()
 TRACE = [ROOT, exported(ROOT, name="model", run_type="llm"), exported(ROOT, name="tool")]
 SHAREGPT = [{"from": ("human", "gpt")[n % 2], "value": text} for n, text in enumerate("abcd")]
+GEMINI = [{"role": ("user", "model")[n % 2], "parts": [{"text": t}]} for n, t in enumerate("abcd")]
 MOMENT = clock.from_datetime(datetime(2026, 3, 14, 9, 30, tzinfo=UTC))
 
 
@@ -83,6 +84,12 @@ def test_an_exports_own_fields_are_not_lost():
     assert (run.metadata["thread_id"], run.metadata["plan"]) == ("t", "free")
     [pending] = runs_of(lines(exported(end_time=None, outputs=None, status="pending")))
     assert pending.end_time is None
+
+
+def test_a_home_made_export_keeps_its_text():
+    row = {"run_id": ROOT["id"], "parent_run_id": "", "input_messages": chat("a")["messages"]}
+    [run] = runs_of(table([row | {"response": "b"}]))
+    assert (run.id, run.inputs, run.outputs) == (ROOT["id"], chat("a"), {"response": "b"})
 
 
 def test_a_spans_resource_may_follow_it():
@@ -257,9 +264,10 @@ def test_a_transcript_is_turns_with_their_tool_calls():
         lines(chat("a", "b", "c", response="d")),
         lines({"conversations": SHAREGPT}),
         "Chat ID,Speaker,Text\n1,Customer,a\n1,Agent,b\n1,Customer,c\n1,Agent,d\n",
+        lines({"contents": GEMINI}),
         table([chat("a", "b", "c", "d")]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_shapes_of_a_transcript(content):
     turns = runs_of(content)
@@ -267,6 +275,11 @@ def test_shapes_of_a_transcript(content):
     assert said == chat("a", "b", "c", "d")["messages"]
     assert len(turns) == 2
     assert turns[0].metadata["thread_id"] == turns[1].metadata["thread_id"]
+
+
+def test_the_other_columns_of_a_message_go_on_its_turn():
+    first, second = runs_of("role,text,rating\nuser,a,\nassistant,b,good\nuser,c,\n")
+    assert (first.metadata["rating"], "rating" in second.metadata) == ("good", False)
 
 
 @pytest.mark.parametrize("fields", [{}, {"id": "c1"}, {"id": 1}])

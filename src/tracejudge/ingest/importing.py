@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,10 +21,10 @@ MOST_AT_ONCE = 4
 STALL_SECONDS = 300
 _MOST_ROOTLESS = 100_000
 
-_under_way: set["Receipt"] = set()
+_places = threading.Semaphore(MOST_AT_ONCE)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(slots=True)
 class Receipt:
     project_id: str | None = None
     """None if no row could be read, since then no project is made."""
@@ -47,6 +48,7 @@ async def import_file(
     check_name(project_name)
     loop, reader, began = asyncio.get_running_loop(), Reader(dates), clock.now()
     batches = reader.batches(io.BufferedReader(_Arriving(chunks, loop)))
+    receipt = Receipt()
     rootless: dict[str, None] = {}
 
     async def adopt_orphans(leaving: int) -> None:
@@ -55,7 +57,7 @@ async def import_file(
             for trace_id in chunk:
                 del rootless[trace_id]
 
-    with _admitted() as (receipt, thread):
+    with _own_thread() as thread:
 
         def read_ahead() -> asyncio.Future[Batch | None]:
             return loop.run_in_executor(thread, next, batches, None)
@@ -82,16 +84,15 @@ async def import_file(
 
 
 @contextmanager
-def _admitted() -> Iterator[tuple[Receipt, ThreadPoolExecutor]]:
-    """Each has a thread of its own, since it waits there for a sender that may be slow."""
-    if len(_under_way) >= MOST_AT_ONCE:
+def _own_thread() -> Iterator[ThreadPoolExecutor]:
+    """An import waits there for a sender that may be slow, so it cannot share one."""
+    if not _places.acquire(blocking=False):
         raise Overloaded(f"{MOST_AT_ONCE} imports are under way. Try again when one has ended.")
-    receipt, thread = Receipt(), ThreadPoolExecutor(1, thread_name_prefix="import")
-    _under_way.add(receipt)
+    thread = ThreadPoolExecutor(1, thread_name_prefix="import")
     try:
-        yield receipt, thread
+        yield thread
     finally:
-        _under_way.remove(receipt)
+        _places.release()
         thread.shutdown(wait=False)
 
 

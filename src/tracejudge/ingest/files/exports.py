@@ -7,6 +7,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.messages.parts import listed
 from tracejudge.domain.runs import RunWrite, thread_of, usage_of
+from tracejudge.ingest.files.pairs import take_sides
 from tracejudge.ingest.files.records import field_name, structure_in
 from tracejudge.ingest.files.times import Times
 from tracejudge.ingest.langsmith import read_run, run_object
@@ -16,7 +17,7 @@ _STRUCTURED = (
     *("inputs", "outputs", "extra", "metadata", "custom_metadata", "events", "serialized"),
     *("tags", "parent_run_ids", "child_runs", "feedback_stats", "token_usage"),
 )
-_OTHER_NAMES = {"id": "run_id", "inputs": "input", "outputs": "output", "serialized": "manifest"}
+_OTHER_NAMES = {"id": "run_id", "serialized": "manifest"}
 _TOKENS = {
     "prompt_tokens": "input_tokens",
     "completion_tokens": "output_tokens",
@@ -28,7 +29,7 @@ _IN_THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+").fullmatch
 def is_run(fields: JsonObject) -> bool:
     if "dotted_order" in fields or "parent_run_id" in fields:
         return True
-    if "run_type" not in fields and "trace_id" not in fields:
+    if "run_type" not in fields and not ("trace_id" in fields and "inputs" in fields):
         return False
     try:
         return bool(as_uuid(fields.get("id") or fields.get("run_id"), "id"))
@@ -57,6 +58,11 @@ def _read(fields: JsonObject, parent: RunWrite | None, times: Times, is_flat: bo
     if is_flat:
         fields |= {name: structure_in(fields[name]) for name in _STRUCTURED if name in fields}
         _gather_dotted(fields)
+    if "inputs" not in fields or "outputs" not in fields:
+        # People's own export scripts have other names for them.
+        inputs, outputs = take_sides(fields.copy(), is_flat=is_flat)
+        fields.setdefault("inputs", inputs or None)
+        fields.setdefault("outputs", outputs or None)
     ancestors = listed(fields.get("parent_run_ids"))
     if not fields.get("parent_run_id"):
         fields["parent_run_id"] = parent.id if parent else ancestors[-1] if ancestors else None

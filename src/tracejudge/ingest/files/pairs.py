@@ -24,7 +24,7 @@ OUTPUTS = (
     *("assistant", "bot"),
 )
 _ALSO_SENT = ("instruction", "system", "system_prompt", "context", "contexts")
-_PART = re.compile(r"(input|output)s?[._](?!(?:tokens?|cost|price|length|id)(?:_|$))(.+)")
+_PART = re.compile(r"(input|output)s?[._](?!(?:tokens?|cost|price|length|id|s3)(?:_|$))(.+)")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?", re.ASCII)
 
 
@@ -51,9 +51,7 @@ def read_pair(
     fields: JsonObject, times: Times, repeats: identities.Repeats, *, is_flat: bool
 ) -> RunWrite:
     start, end = times.take(fields)
-    asking = _columns(fields, INPUTS) | {name: name for name in _ALSO_SENT if name in fields}
-    inputs = _take_side(fields, asking, is_flat)
-    outputs = _take_side(fields, _columns(fields, OUTPUTS), is_flat)
+    inputs, outputs = take_sides(fields, is_flat=is_flat)
     if not inputs and not outputs:
         raise Invalid("The row has neither an input nor an output.")
     fields = {
@@ -78,6 +76,13 @@ def read_pair(
         outputs=outputs or None,
         metadata=as_metadata(fields),
     )
+
+
+def take_sides(fields: JsonObject, *, is_flat: bool) -> tuple[JsonObject, JsonObject]:
+    """Remove a row's inputs and outputs from its fields."""
+    asking = _columns(fields, INPUTS) | {name: name for name in _ALSO_SENT if name in fields}
+    inputs = _take_side(fields, asking, is_flat)
+    return inputs, _take_side(fields, _columns(fields, OUTPUTS), is_flat)
 
 
 def _take_side(fields: JsonObject, columns: dict[str, str], is_flat: bool) -> JsonObject:

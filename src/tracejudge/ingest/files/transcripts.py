@@ -16,12 +16,18 @@ from tracejudge.ingest.files.records import field_name, first_of, structure_in
 from tracejudge.ingest.files.times import Times
 from tracejudge.ingest.values import as_name, as_object, shown
 
-LISTS = ("messages", "conversation", "conversations", "transcript", "dialogue", "chat", "turns")
+LISTS = ("messages", "conversation", "conversations", "transcript", "dialogue", "chat", "contents")
 SPEAKERS = ("role", "from", "speaker", "sender", "author")
 TEXTS = ("content", "text", "message", "value", "utterance")
 THREADS = (*THREAD_KEYS, "chat_id")
 
 _ROLES = ROLES | {"gpt": "assistant", "customer": "user", "observation": "tool"}
+_OF_A_MESSAGE = frozenset(
+    {"role", "content", "parts", "name", "id", "type", "data", "kwargs", "additional_kwargs"}
+    | {"tool_calls", "tool_call_id", "function_call", "call_id", "arguments", "output", *THREADS}
+)
+_LONGEST_NOTE = 200
+_MOST_REPEATED = 2**24
 
 
 @dataclass(slots=True)
@@ -30,6 +36,8 @@ class _Said:
     time: Micros | None
     with_media: Json = None
     """The message as it was written, if that holds more than text and tool calls."""
+    notes: JsonObject = field(default_factory=dict)
+    """Its other short fields, such as a rating."""
 
 
 @dataclass(slots=True)
@@ -66,10 +74,15 @@ def read_transcript(fields: JsonObject, key: str, times: Times, repeats: Repeats
     # A turn's id follows from those before it, so a transcript that has grown adds only its end.
     chain = digest(thread, repeats.number(digest(thread, spoken)))
 
+    turns = _turns(said)
+    if len(turns) * len(as_text([metadata, tags])) > _MOST_REPEATED:
+        raise Invalid("Every turn keeps the row's other fields, and these are too large for that.")
     runs: list[RunWrite] = []
-    for turn in _turns(said):
-        chain = digest(chain.hex(), [each.message for each in (*turn.asked, *turn.replies)])
-        moments = [each.time for each in (*turn.asked, *turn.replies) if each.time]
+    for turn in turns:
+        whole = turn.asked + turn.replies
+        chain = digest(chain.hex(), [each.message for each in whole])
+        notes = {name: value for each in whole for name, value in each.notes.items()}
+        moments = [each.time for each in whole if each.time]
         if moments:
             start = min(moments)
         begins = start or times.stand_in()
@@ -84,7 +97,7 @@ def read_transcript(fields: JsonObject, key: str, times: Times, repeats: Repeats
             tags=tags,
             inputs=_as_messages(turn.asked),
             outputs=_as_messages(turn.replies) if turn.replies else None,
-            metadata=metadata | {"thread_id": thread},
+            metadata=notes | metadata | {"thread_id": thread},
             extra={"invocation_params": {"tools": tools}} if tools and not runs else None,
         )
         runs += [root, *_tool_runs(root, turn.replies, thread)]
@@ -118,7 +131,16 @@ def read_message(item: Json, times: Times) -> list[_Said]:
             return []
         raise Invalid(f"A message needs a `role` and a `content`: {shown(item)}.")
     has_media = len(messages) == 1 and type(item) is dict and has_left_out_parts(content_of(item))
-    return [_Said(message, time, item if has_media else None) for message in messages]
+    notes = _notes(item) if type(item) is dict else {}
+    return [_Said(message, time, item if has_media else None, notes) for message in messages]
+
+
+def _notes(item: JsonObject) -> JsonObject:
+    return {
+        name: value
+        for name, value in item.items()
+        if name not in _OF_A_MESSAGE and value is not None and len(as_text(value)) <= _LONGEST_NOTE
+    }
 
 
 def _thread(metadata: JsonObject, content: bytes, repeats: Repeats) -> str:
