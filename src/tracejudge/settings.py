@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tracejudge.monitoring import logs
 
 
 class Settings(BaseSettings):
@@ -27,8 +29,22 @@ class Settings(BaseSettings):
     """A trace has settled when no run has come for this long."""
     lease_seconds: float = Field(default=30.0, ge=0.5, le=3600)
     """How long the work of a process that has died waits before another takes it."""
+    database_connections: int = Field(default=10, ge=3)
+    """The most that this process opens to PostgreSQL. A worker's default is 5."""
+    judging: bool = True
+    """Whether `serve` judges queued runs and fits models, or leaves that to workers."""
     worker_port: int | None = Field(default=None, ge=0, le=65535)
     """Where a worker answers health checks and serves metrics. With none, it does not listen."""
+    metrics_key: SecretStr | None = None
+    """Opens /metrics and nothing else, also while the database is away."""
+    log_format: logs.Format | None = None
+    """By default, text on a terminal and JSON anywhere else."""
+    log_level: logs.Level = "info"
+
+    @field_validator("log_format", "log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
 
     @property
     def database_file(self) -> Path:

@@ -1,5 +1,7 @@
 """The HTTP application."""
 
+import threading
+import warnings
 from importlib.metadata import version
 from typing import Any
 
@@ -20,6 +22,7 @@ from tracejudge.api import (
     ingest,
     learning,
     manifests,
+    monitoring,
     projects,
     reports,
     retention,
@@ -35,15 +38,20 @@ from tracejudge.rules.workspace import Workspace
 
 
 class _Api(FastAPI):
+    _building = threading.Lock()
+
     def openapi(self) -> dict[str, Any]:
         """The first call takes a second or two, so call it in a thread."""
         from tracejudge.api.reference.document import document_of
 
-        self.openapi_schema = self.openapi_schema or document_of(self)
+        with self._building:
+            self.openapi_schema = self.openapi_schema or document_of(self)
         return self.openapi_schema
 
 
 def create_app(workspace: Workspace) -> FastAPI:
+    # FastAPI silences this itself, except for a model whose building was deferred.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value 'body'")
     # The stock documentation pages load their scripts from a CDN. Ours is among the web pages.
     app = _Api(title="tracejudge", version=version("tracejudge"), openapi_url=None)
     app.state.workspace = workspace
@@ -60,10 +68,7 @@ def create_app(workspace: Workspace) -> FastAPI:
         app.include_router(routes.router)
     app.include_router(systemone.router(workspace.judges))
     app.include_router(manifests.router)
-
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+    app.include_router(monitoring.router)
 
     @app.get("/openapi.json", include_in_schema=False)
     def read_document() -> Response:

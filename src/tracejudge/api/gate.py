@@ -12,9 +12,10 @@ from tracejudge.domain.errors import Overloaded
 ATTACHMENT_PATH = "/api/v1/attachment"
 EXAMPLE_FILE_PATH = "/api/v1/example-attachment"
 
-_OWN_PATHS = {"/healthz", "/v1/systemone", "/v1/models", "/v1/traces", "/openapi.json"}
+PROBE_PATHS = {"/healthz", "/readyz", "/metrics"}
+_OWN_PATHS = {*PROBE_PATHS, "/v1/systemone", "/v1/models", "/v1/traces", "/openapi.json"}
 # An attachment's link carries its own short-lived key, since the SDKs fetch it without theirs.
-KEYLESS_PATHS = {"/healthz", ATTACHMENT_PATH, EXAMPLE_FILE_PATH}
+KEYLESS_PATHS = {"/healthz", "/readyz", ATTACHMENT_PATH, EXAMPLE_FILE_PATH}
 # The SDKs join the endpoint setting to a route in several ways, some of which double a prefix.
 _PREFIX = re.compile(r"(?:/api|/v1)*(/v2)?(?=/|$)")
 _NO_STREAMS = JSONResponse(

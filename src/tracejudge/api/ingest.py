@@ -23,6 +23,7 @@ from tracejudge.domain.errors import Overloaded
 from tracejudge.ingest import langsmith
 from tracejudge.ingest.multipart import read_multipart
 from tracejudge.ingest.otlp import otlp_reply, read_otlp
+from tracejudge.monitoring import metrics
 from tracejudge.review import sent
 from tracejudge.store import rejections
 
@@ -70,6 +71,7 @@ class Intake:
             batch.rejections += await database.write(sent.save_batch, batch, request.auth)
         finally:
             self._waiting_bytes -= len(body)
+        metrics.count_batch(batch, len(body))
         return batch
 
 

@@ -17,15 +17,25 @@ Host = Annotated[
 Port = Annotated[int | None, typer.Option(help="0 takes any free port.", show_default="8484")]
 DataDir = Annotated[Path | None, typer.Option(help="Where the database and its key are kept.")]
 DatabaseUrl = Annotated[str | None, typer.Option(help="PostgreSQL, in place of SQLite.")]
+Judging = Annotated[
+    bool | None,
+    typer.Option(help="On PostgreSQL, judging can be left to workers.", show_default="judging"),
+]
 
 
 def serve(
-    host: Host = None, port: Port = None, data_dir: DataDir = None, database_url: DatabaseUrl = None
+    host: Host = None,
+    port: Port = None,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+    judging: Judging = None,
 ) -> None:
     """Take traces, judge them, and serve the API and the web UI."""
     from tracejudge.cli import server
 
-    settings = settings_with(host=host, port=port, data_dir=data_dir, database_url=database_url)
+    settings = settings_with(
+        host=host, port=port, data_dir=data_dir, database_url=database_url, judging=judging
+    )
 
     async def greet(started: "Started") -> None:
         print(f"tracejudge is listening on {started.url}, with its data in {settings.data_dir}")

@@ -7,9 +7,11 @@ import os
 import signal
 import socket
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import TypeAlias
 
 import uvicorn
@@ -17,11 +19,21 @@ from starlette.types import ASGIApp
 
 from tracejudge.access import shared_key
 from tracejudge.access.keys import Role
+from tracejudge.api.monitoring import Monitored, worker_app
 from tracejudge.connectors.follower import Follower
 from tracejudge.domain.errors import Invalid
+from tracejudge.monitoring import logs
 from tracejudge.rules import engine
 from tracejudge.rules.workspace import Workspace
 from tracejudge.settings import Settings
+
+log = logging.getLogger(__name__)
+
+SECONDS_FOR_REQUESTS = 10
+SECONDS_TO_STOP = 25
+"""A database that hangs must not keep the process for ever. Kubernetes allows 30."""
+WORKER_CONNECTIONS = 5
+"""Sixteen workers and a server then fit PostgreSQL's default limit of 100."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,7 @@ Companion: TypeAlias = Callable[[Started], Coroutine[None, None, None]]
 def run(settings: Settings, companion: Companion) -> None:
     """Serve until SIGINT or SIGTERM. `companion` runs alongside, once requests are taken."""
     with _listen(settings.host, settings.port) as listener:
-        _run(_serve(settings, listener, companion))
+        _run(settings, _serve(settings, listener, companion))
 
 
 def run_worker(settings: Settings, greet: Callable[[str | None], None]) -> None:
@@ -48,19 +60,22 @@ def run_worker(settings: Settings, greet: Callable[[str | None], None]) -> None:
             "A worker needs PostgreSQL: give --database-url or TRACEJUDGE_DATABASE_URL. "
             "On SQLite, `tracejudge serve` does all the work itself."
         )
+    own = {"database_connections": WORKER_CONNECTIONS} | settings.model_dump(exclude_unset=True)
+    settings = settings.model_copy(update=own | {"judging": True})
     port = settings.worker_port
     with nullcontext() if port is None else _listen(settings.host, port) as listener:
-        _run(_work(settings, listener, greet))
+        _run(settings, _work(settings, listener, greet))
 
 
-def _run(main: Coroutine[None, None, None]) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+def _run(settings: Settings, main: Coroutine[None, None, None]) -> None:
+    logs.install(settings.log_format, settings.log_level)
     os.umask(0o077)
     # The database threads need the GIL for moments only, and by default wait 5 ms for it each time.
     sys.setswitchinterval(0.0002)
     loop_factory = uvicorn.Config(app="", log_config=None).get_loop_factory()
     with asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(main)
+    log.info("Stopped")
 
 
 async def _serve(settings: Settings, listener: socket.socket, companion: Companion) -> None:
@@ -68,62 +83,79 @@ async def _serve(settings: Settings, listener: socket.socket, companion: Compani
     from tracejudge.web.app import in_front_of
 
     settings = settings.model_copy(update={"url": _url(listener)})
-    async with _at_work(settings) as workspace:
+    async with _opened(settings) as workspace:
         new_key = None
         if settings.api_key:
             await workspace.keys.preset(settings.api_key.get_secret_value().strip())
         elif not await workspace.keys.all():
             new_key = await workspace.keys.create("first key", Role.ADMIN)
-        server = _Server(in_front_of(create_app(workspace), workspace))
+        server = _Server(in_front_of(create_app(workspace), workspace), workspace)
         async with asyncio.TaskGroup() as tasks:
-            started = Started(workspace, settings.url, new_key)
-            alongside = tasks.create_task(companion(started))
-            await server.serve([listener])
+            alongside = tasks.create_task(companion(Started(workspace, settings.url, new_key)))
+            await server.work_until_stopped([listener])
             alongside.cancel()
 
 
 async def _work(
     settings: Settings, listener: socket.socket | None, greet: Callable[[str | None], None]
 ) -> None:
-    from tracejudge.api.monitoring import worker_app
-
-    async with _at_work(settings) as workspace:
-        server = _Server(worker_app(workspace))
+    if not settings.public_url:
+        log.warning("With no TRACEJUDGE_PUBLIC_URL, links in messages lead to TRACEJUDGE_URL")
+    async with _opened(settings) as workspace:
+        server = _Server(worker_app(workspace), workspace)
         greet(listener and _url(listener))
-        await server.serve([listener] if listener else [])
+        await server.work_until_stopped([listener] if listener else [])
 
 
 @asynccontextmanager
-async def _at_work(settings: Settings) -> AsyncIterator[Workspace]:
+async def _opened(settings: Settings) -> AsyncIterator[Workspace]:
     async with aclosing(Workspace(settings)) as workspace:
         await workspace.database.write(shared_key.join, workspace.vault, settings.key_source)
-        async with engine.running(workspace, Follower(workspace).run()):
-            yield workspace
+        yield workspace
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, workspace: Workspace) -> None:
         config = uvicorn.Config(
-            app,
+            Monitored(app, workspace),
             lifespan="off",
             ws="none",
             log_config=None,
             access_log=False,
             server_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=10,
+            timeout_graceful_shutdown=SECONDS_FOR_REQUESTS,
         )
         super().__init__(config)
+        self._workspace = workspace
+        # Before any work is claimed, so that all of it can be handed back.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, self.handle_exit)
-        # Start-up objects live for ever, and runs form no cycles: collecting either is waste.
-        gc.freeze()
-        gc.set_threshold(50_000)
+
+    async def work_until_stopped(self, listeners: list[socket.socket]) -> None:
+        async with engine.running(self._workspace, Follower(self._workspace).run()):
+            # Start-up objects live for ever, and runs form no cycles: collecting either is waste.
+            gc.freeze()
+            gc.set_threshold(50_000)
+            log.info("Started tracejudge %s", version("tracejudge"))
+            await self.serve(listeners)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        log.info("Stopping")
+        deadline = threading.Timer(SECONDS_TO_STOP, _give_up)
+        deadline.daemon = True
+        deadline.start()
+        await super().shutdown(sockets)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn's own raises the signal again as it returns, before work has been handed back."""
         yield
+
+
+def _give_up() -> None:
+    log.error("Could not stop cleanly. Unfinished work is taken over when its lease ends.")
+    os._exit(1)
 
 
 def _listen(host: str, port: int) -> socket.socket:

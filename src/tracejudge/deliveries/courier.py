@@ -8,6 +8,7 @@ from tracejudge.deliveries import sending
 from tracejudge.deliveries.editing import address_of
 from tracejudge.domain.deliveries import NotDelivered
 from tracejudge.domain.errors import Invalid
+from tracejudge.monitoring import metrics
 from tracejudge.outbound.client import Client
 from tracejudge.store import deliveries, outbox, schema
 from tracejudge.store.database import Database
@@ -61,6 +62,7 @@ class Courier:
             # With no traceback, whose message might quote the address.
             log.error("Delivery %s failed with %s", claimed.delivery.id, type(error).__name__)
             failure = NotDelivered(f"Sending failed: {type(error).__name__}.")
+        metrics.count_delivery(claimed.destination.kind, failed=failure is not None)
         self._unrecorded.append(Attempt(claimed, failure))
         self._loop.wake()
 

@@ -22,6 +22,7 @@ from queue import SimpleQueue
 from typing import IO, Any, Generic, TypeVar
 
 from tracejudge.judges.protocol import Crashed, JudgeError, NotReady, Refused, Unavailable
+from tracejudge.monitoring import logs
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -211,7 +212,9 @@ def serve() -> None:
     """The child's main function."""
     if sys.platform != "win32":
         os.nice(_NICENESS)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # when sent to the whole group, they are the parent's
+    logs.install()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not land among the replies
     inbox: SimpleQueue[Any] = SimpleQueue()

@@ -9,6 +9,7 @@ from tracejudge.domain.errors import Overloaded, UserError
 from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.rules import Hold, Rule
 from tracejudge.judges.protocol import Unavailable
+from tracejudge.monitoring import metrics
 from tracejudge.rules import asking
 from tracejudge.rules.lane import Lane
 from tracejudge.rules.learning import recording
@@ -162,7 +163,7 @@ class Dispatcher:
     async def _record_batch(self, batch: list[Result]) -> None:
         """A result that the database will never take must not hold up the others for ever."""
         try:
-            await self._database.write(recording.record, batch)
+            kept = await self._database.write(recording.record, batch)
         except Overloaded:
             raise
         except Exception:
@@ -173,7 +174,8 @@ class Dispatcher:
             log.exception("Could not record evaluation %s", batch[0].evaluation.pk)
             claim = Claim(batch[0].rule, batch[0].evaluation)
             failure = claim.ended("failed", "internal", "The result could not be stored.")
-            await self._database.write(recording.record, [failure])
+            kept = await self._database.write(recording.record, [failure])
+        metrics.count_evaluations(result.columns for result in kept if result.columns)
 
 
 def _for_first_judge(rule: Rule, due: dict[int, set[Priority]]) -> set[Priority]:

@@ -9,6 +9,7 @@ from tracejudge.domain.questions import Content, Questions
 from tracejudge.domain.rules import Hold
 from tracejudge.judges import protocol
 from tracejudge.judges.protocol import Judge, JudgeError
+from tracejudge.monitoring import metrics
 from tracejudge.store.leases import Priority
 
 FIRST_PAUSE_SECONDS = 0.25
@@ -69,8 +70,9 @@ class Lane:
 
     async def ask(self, state: Content, questions: Questions, *, fresh: bool = False) -> Verdict:
         """For a caller that holds one of the slots. The lane learns from how it went."""
+        call = self.judge.judge(state, questions, fresh=fresh)
         try:
-            verdict = await self.judge.judge(state, questions, fresh=fresh)
+            verdict = await metrics.judged(self.judge.info.name, call)
         except JudgeError as error:
             self.note_error(error)
             raise

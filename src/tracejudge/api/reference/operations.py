@@ -16,9 +16,11 @@ from tracejudge.api.reference.shapes import (
     learning,
     review,
     rules,
+    sources,
     traces,
 )
 from tracejudge.api.systemone import Asked
+from tracejudge.connectors.copying import Copy
 from tracejudge.judges.protocol import JudgeInfo
 
 _BYTES, _FORM = "application/octet-stream", "multipart/form-data"
@@ -56,7 +58,7 @@ _FAILED_TEST = {400: alerts.ActionResults}
 
 # By module of api/, then by function. A shape alone stands for Operation(shape).
 _BY_MODULE: dict[str, dict[str, Any]] = {
-    "app": {"health": _Op(access.Health, "Check that the server is up")},
+    "monitoring": {"health": _Op(access.Health, "Check that the server is up")},
     "ingest": {
         "info": _Op(traces.ServerInfo, "Read the SDKs' settings"),
         "ingest_multipart": _Op(traces.Accepted, "Send runs in parts", 202, takes=_RUN_PARTS),
@@ -267,6 +269,15 @@ _BY_MODULE: dict[str, dict[str, Any]] = {
         "read_comparison": learning.Comparison,
         "stop_comparison": Empty,
     },
+    "connections": {
+        "list_connections": list[sources.Connection],
+        "create_connection": sources.Connection,
+        "read_connection": sources.Connection,
+        "update_connection": sources.Connection,
+        "delete_connection": Empty,
+        "copy_rules": list[Copy],
+    },
+    "imports": {"import_traces": _Op(sources.Imported, takes=_FILE)},
     "systemone": {
         "system_one": _Op(
             access.Answers,

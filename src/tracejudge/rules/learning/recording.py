@@ -20,7 +20,8 @@ FEWEST_NEW_CALLS = 50
 """Between two fits of a student."""
 
 
-def record(connection: Connection, batch: Sequence[Result]) -> None:
+def record(connection: Connection, batch: Sequence[Result]) -> list[Result]:
+    """Returns those that were kept."""
     kept = results.record(connection, batch)
     _keep_first_verdicts(connection, kept)
     _send_to_review(connection, kept)
@@ -31,6 +32,7 @@ def record(connection: Connection, batch: Sequence[Result]) -> None:
     for _, studied in sorted(by_version.items()):
         _count(connection, studied)
         _audit(connection, studied)
+    return kept
 
 
 def _keep_first_verdicts(connection: Connection, kept: list[Result]) -> None:
