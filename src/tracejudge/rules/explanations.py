@@ -159,7 +159,7 @@ def _without_entry(
     elif examined.candidate.arrived_at < rule.live_since:
         when = "before the rule was last resumed"
     else:
-        when = "before the rule's filters or sampling were changed"
+        when = "by import, or before the rule's filters or sampling were changed"
     does = "judges" if isinstance(rule, Rule) else "acts on"
     return "missed", f"It matches, but came {when}. A backfill or a retry {does} it."
 
