@@ -7,6 +7,7 @@ from functools import partial
 
 from tracejudge.alerts import checking
 from tracejudge.deliveries.courier import Courier
+from tracejudge.domain.errors import Overloaded
 from tracejudge.rules import backfill, expiry
 from tracejudge.rules.automations.actor import Actor
 from tracejudge.rules.dispatcher import Dispatcher
@@ -28,25 +29,28 @@ async def running(workspace: Workspace, *more: Coroutine[None, None, None]) -> A
         feedback.PLACING_TIMER: lambda ids: database.write(feedback.place, ids),
         rules.CLEARING_TIMER: lambda pks: database.write(rules.clear_logs, pks),
         backfills.TIMER: partial(backfill.advance, workspace),
-        labelled_jobs.TIMER: partial(asking.advance, workspace),
         retention.TIMER: partial(expiry.sweep, database),
         alerts.TIMER: partial(checking.check, database, workspace.links),
-        **teacher.jobs(workspace),
     }
+    if is_judging := workspace.settings.judging or not database.is_shared:
+        jobs |= {labelled_jobs.TIMER: partial(asking.advance, workspace), **teacher.jobs(workspace)}
     parts = (
         selector,
-        Dispatcher(workspace),
         Actor(workspace),
         Timers(database, jobs, apart=[labelled_jobs.TIMER]),
         Recounter(database),
         Courier(database, workspace.vault),
     )
-    tasks = [asyncio.create_task(work) for work in (*(part.run() for part in parts), *more)]
+    works = (database.keep_in_touch(), *(part.run() for part in parts), *more)
+    tasks = [asyncio.create_task(work) for work in works]
+    if is_judging:
+        tasks.append(asyncio.create_task(Dispatcher(workspace).run()))
     try:
         yield
     finally:
         for task in tasks:
             task.cancel()
         for task in tasks:
-            with suppress(asyncio.CancelledError):
+            # With the database away, unfinished work is taken over when its lease ends.
+            with suppress(asyncio.CancelledError, Overloaded):
                 await task

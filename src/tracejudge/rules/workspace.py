@@ -26,9 +26,10 @@ from tracejudge.store.sqlite import SQLiteDatabase
 
 def _open_database(settings: Settings) -> Database:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if settings.database_url:
-        return PostgresDatabase(settings.database_url.get_secret_value())
-    return SQLiteDatabase(settings.database_file)
+    lease = clock.from_seconds(settings.lease_seconds)
+    if url := settings.database_url:
+        return PostgresDatabase(url.get_secret_value(), lease, settings.database_connections)
+    return SQLiteDatabase(settings.database_file, lease)
 
 
 class Workspace:

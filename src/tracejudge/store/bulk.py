@@ -16,6 +16,7 @@ CHUNK = 1000
 """How many ids go into one `IN` list, and how many rows into one step of a long job."""
 
 _MOST_ROWS_AT_ONCE = 256
+_FEWEST_ROWS_TO_COPY = 3
 
 
 def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
@@ -47,31 +48,40 @@ def insert_rows(
     *,
     skip_existing: bool = False,
 ) -> None:
-    if not rows:
+    names = ", ".join(f'"{column}"' for column in columns)
+    target = f"{table.name} ({names})"
+    if is_sqlite(connection):
+        for statement, values in _inserts(target, rows, skip_existing, numbered=False):
+            connection.exec_driver_sql(statement, values)
         return
-    if not is_sqlite(connection):
-        statement = _insert_sql(table.name, columns, "%s", 1, skip_existing)
-        connection.exec_driver_sql(statement, [tuple(row) for row in rows])
-        return
+    from tracejudge.store import postgres_bulk  # which needs the driver
+
+    if len(rows) >= _FEWEST_ROWS_TO_COPY and not skip_existing:
+        postgres_bulk.copy(connection, target, rows)
+    else:
+        for statement, values in _inserts(target, rows, skip_existing, numbered=True):
+            postgres_bulk.execute(connection, statement, values)
+
+
+def _inserts(
+    target: str, rows: Sequence[Sequence[Any]], skip_existing: bool, *, numbered: bool
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
     # `executemany` gives up the GIL for every row and then queues to get it back, so many rows go
     # in each statement. Powers of two keep the statements few enough to stay prepared.
     start = 0
     while left := len(rows) - start:
         count = min(_MOST_ROWS_AT_ONCE, 1 << (left.bit_length() - 1))
-        statement = _insert_sql(table.name, columns, "?", count, skip_existing)
-        values = tuple(chain.from_iterable(rows[start : start + count]))
-        connection.exec_driver_sql(statement, values)
+        statement = _insert_sql(target, len(rows[0]), count, skip_existing, numbered)
+        yield statement, tuple(chain.from_iterable(rows[start : start + count]))
         start += count
 
 
 @cache
-def _insert_sql(
-    table: str, columns: tuple[str, ...], mark: str, count: int, skip_existing: bool
-) -> str:
-    names = ", ".join(f'"{column}"' for column in columns)
-    row = f"({', '.join([mark] * len(columns))})"
+def _insert_sql(target: str, width: int, count: int, skip_existing: bool, numbered: bool) -> str:
+    marks = (f"${number}" if numbered else "?" for number in range(1, width * count + 1))
+    values = ", ".join(f"({', '.join(row)})" for row in chunks(marks, width))
     ending = " ON CONFLICT DO NOTHING" if skip_existing else ""
-    return f"INSERT INTO {table} ({names}) VALUES {', '.join([row] * count)}{ending}"
+    return f"INSERT INTO {target} VALUES {values}{ending}"
 
 
 def next_pks(connection: sa.Connection, table: sa.Table, count: int) -> Iterator[int]:

@@ -7,22 +7,25 @@ import asyncio
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar
 
 from sqlalchemy import Connection, Engine
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
+from tracejudge.domain import clock
 from tracejudge.domain.errors import Overloaded, TooLarge
+from tracejudge.store.leases import LEASE
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 Topic: TypeAlias = Literal[
-    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges", "connections"
-]
+    "changes", "evaluations", "automations", "deliveries", "timers", "keys", "judges",
+    "connections", "lanes",
+]  # fmt: skip
 Operation: TypeAlias = Callable[[Connection], Any]
 
 READERS = 6
@@ -30,14 +33,16 @@ _TOO_COMPLEX = re.compile("parser stack overflow|too many SQL variables|tree is 
 
 
 def announce(connection: Connection, topic: Topic) -> None:
-    """Tell this process's listeners, once the transaction has committed."""
+    """Tell every process's listeners, once the transaction has committed. Some may not hear."""
     connection.info.setdefault("topics", set()).add(topic)
 
 
 class Database(ABC):
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, lease: clock.Micros = LEASE, readers: int = READERS) -> None:
+        engine.update_execution_options(lease=lease)
+        self.lease_seconds = lease / clock.SECOND
         self._engine = engine
-        self._readers = ThreadPoolExecutor(READERS, thread_name_prefix="reader")
+        self._readers = ThreadPoolExecutor(readers, thread_name_prefix="reader")
         self._listeners: defaultdict[Topic, list[Callable[[], object]]] = defaultdict(list)
 
     @property
@@ -52,9 +57,14 @@ class Database(ABC):
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        def run() -> T:
-            with self._engine.connect() as connection:
-                return query(connection, *args, **kwargs)
+        def run(*, may_reconnect: bool = True) -> T:
+            try:
+                with self._engine.connect() as connection:
+                    return query(connection, *args, **kwargs)
+            except DBAPIError as error:
+                if not (may_reconnect and error.connection_invalidated):
+                    raise
+            return run(may_reconnect=False)
 
         return await _result_of(self._readers.submit(run))
 
@@ -71,11 +81,14 @@ class Database(ABC):
 
         committed: Future[T] = self._submit(run)
         # Listeners hear of the commit even if the caller is cancelled meanwhile.
-        committed.add_done_callback(partial(self._tell_listeners, loop, topics))
+        committed.add_done_callback(partial(self._after_write, loop, topics))
         return await _result_of(committed)
 
     async def purge_log(self) -> None:  # noqa: B027
         """After a deletion, drop the copies that a write-ahead log of our own still holds."""
+
+    async def keep_in_touch(self) -> None:  # noqa: B027
+        """While this runs, announcements pass between the processes that share the database."""
 
     def listen(self, topic: Topic, listener: Callable[[], object]) -> None:
         self._listeners[topic].append(listener)
@@ -84,20 +97,30 @@ class Database(ABC):
         self._readers.shutdown()
         self._engine.dispose()
 
-    def _tell_listeners(
+    def _after_write(
         self, loop: asyncio.AbstractEventLoop, topics: set[Topic], _: Future[Any]
     ) -> None:
+        if topics:
+            loop.call_soon_threadsafe(self._publish, topics)
+
+    def _publish(self, topics: Collection[Topic]) -> None:
+        self._tell_listeners(topics)
+
+    def _tell_listeners(self, topics: Collection[Topic]) -> None:
         for topic in topics:
             for listener in self._listeners[topic]:
-                loop.call_soon_threadsafe(listener)
+                listener()
 
 
 async def _result_of(future: Future[T]) -> T:
     try:
         return await asyncio.wrap_future(future)
-    except OperationalError as error:
+    except DBAPIError as error:
+        if not (isinstance(error, OperationalError) or error.connection_invalidated):
+            raise
         if _TOO_COMPLEX.search(str(error.orig)):
             raise TooLarge(
                 f"The filter is too complex for the database ({error.orig}). Nest it less deeply."
             ) from None
-        raise Overloaded(f"The database is not available: {error.orig}") from error
+        cause = str(error.orig).partition("\n")[0]  # the rest may quote a row
+        raise Overloaded(f"The database is not available: {cause}") from error

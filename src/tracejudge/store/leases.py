@@ -7,6 +7,7 @@ can settle a row, so a worker that stalled past its lease records nothing.
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -17,6 +18,7 @@ from tracejudge.store import bulk
 from tracejudge.store.bulk import AnyRow
 
 LEASE = 30 * clock.SECOND
+"""Unless the database was opened with another length."""
 
 
 class Priority(IntEnum):
@@ -39,8 +41,19 @@ def lease_of(claimed: Any) -> Lease:
     return Lease(claimed.pk, claimed.token)
 
 
+def length(connection: Connection) -> clock.Micros:
+    lease: clock.Micros = connection.get_execution_options().get("lease", LEASE)
+    return lease
+
+
 def is_due(table: sa.Table, now: Any) -> sa.ColumnElement[bool]:
     return sa.and_(table.c.due_at <= now, table.c.token.is_(None))
+
+
+def unlocked(table: sa.Table, pks: sa.Select[Any]) -> sa.ColumnElement[bool]:
+    """Those of the rows that no other transaction is at work on."""
+    # A CTE is evaluated once; PostgreSQL may run a plain subquery again, and pass its limit.
+    return table.c.pk.in_(sa.select(pks.with_for_update(skip_locked=True).cte().c.pk))
 
 
 def claim(
@@ -57,14 +70,11 @@ def claim(
         .where(which, is_due(table, now))
         .order_by(table.c.due_at.desc() if newest_first else table.c.due_at)
         .limit(limit)
-        .with_for_update(skip_locked=True)
-        # A CTE is evaluated once; PostgreSQL may run a plain subquery again, and pass the limit.
-        .cte()
     )
     return connection.execute(
         table.update()
-        .where(table.c.pk.in_(sa.select(due.c.pk)))
-        .values(token=uuid.uuid4().hex, due_at=now + LEASE)
+        .where(unlocked(table, due))
+        .values(token=uuid.uuid4().hex, due_at=now + length(connection))
         .returning(table)
     ).all()
 
@@ -90,8 +100,13 @@ def settle(connection: Connection, table: sa.Table, rows: Mapping[int, Mapping[s
 
 
 def renew(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> None:
-    held = table.c.pk.in_([pk for pk, _ in still_held(connection, table, leases)])
-    connection.execute(table.update().where(held).values(due_at=clock.now() + LEASE))
+    """Like `recover`, it waits for no lock: one stalled transaction would cost every lease."""
+    until = clock.now() + length(connection)
+    for chunk in bulk.chunks(leases):
+        query = sa.select(table.c.pk, table.c.token).where(table.c.pk.in_([pk for pk, _ in chunk]))
+        current = connection.execute(query.with_for_update(skip_locked=True)).all()
+        held = [pk for pk, _ in set(chunk).intersection(map(lease_of, current))]
+        connection.execute(table.update().where(table.c.pk.in_(held)).values(due_at=until))
 
 
 def give_back(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> None:
@@ -99,11 +114,24 @@ def give_back(connection: Connection, table: sa.Table, leases: Collection[Lease]
     settle(connection, table, {pk: due for pk, _ in still_held(connection, table, leases)})
 
 
+def _ended(table: sa.Table, by: Any) -> sa.Select[Any]:
+    return sa.select(table.c.pk).where(table.c.token.is_not(None), table.c.due_at <= by)
+
+
+@cache
+def _any_ended(table: sa.Table) -> sa.Select[Any]:
+    return _ended(table, sa.bindparam("now")).limit(1)
+
+
+def any_ended(connection: Connection, table: sa.Table) -> bool:
+    return connection.scalar(_any_ended(table), {"now": clock.now()}) is not None
+
+
 def recover(connection: Connection, table: sa.Table, ended_by: clock.Micros) -> None:
     """Take back rows whose lease has ended, and count a crash against each."""
     connection.execute(
         table.update()
-        .where(table.c.token.is_not(None), table.c.due_at <= ended_by)
+        .where(unlocked(table, _ended(table, ended_by)))
         .values(
             token=None, due_at=clock.now(), crashes=table.c.crashes + 1, priority=Priority.SUSPECT
         )

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.store import migrations, schema
 from tracejudge.store.database import READERS, Database, Operation
+from tracejudge.store.leases import LEASE
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ _COARSE_COLUMNS = {"project_pk", "rule_pk", "dataset_id", "key", "kind", "status
 
 
 class SQLiteDatabase(Database):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lease: int = LEASE) -> None:
         self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
         try:
             self._lock.acquire(blocking=False)
@@ -42,7 +43,7 @@ class SQLiteDatabase(Database):
             connect_args={"isolation_level": None, "cached_statements": 512},
         )
         sa.event.listen(engine, "connect", _configure)
-        super().__init__(engine)
+        super().__init__(engine, lease)
         try:
             self._connection = engine.connect()
         except sa.exc.DBAPIError as error:

@@ -29,13 +29,15 @@ class Holder:
             await self._database.write(leases.recover, self._table, clock.now() + clock.DAY)
 
     async def run(self) -> None:
-        await Loop(self._renew, every=leases.LEASE / clock.SECOND / 4).run()
+        await Loop(self._renew, every=self._database.lease_seconds / 4).run()
 
     async def give_back(self) -> None:
         """On a clean stop, unfinished work returns to the queue with nothing held against it."""
-        await self._database.write(leases.give_back, self._table, list(self._held))
+        if self._held:
+            await self._database.write(leases.give_back, self._table, list(self._held))
 
     async def _renew(self) -> None:
         if self._held:
             await self._database.write(leases.renew, self._table, list(self._held))
-        await self._database.write(leases.recover, self._table, clock.now())
+        if await self._database.read(leases.any_ended, self._table):
+            await self._database.write(leases.recover, self._table, clock.now())
