@@ -79,6 +79,15 @@ def test_an_option_that_no_label_has_shown_is_left_to_the_judge(reader):
     assert applied(reader, fit, [threat]).tolist() == [[0.1, 0.1, 0.8]]
 
 
+def test_a_head_that_learnt_single_texts_leaves_conversations_to_the_judge(reader):
+    fit = fit_correction(reader, TOPIC, shop.examples(TOPIC, 80))
+    text, judged = "red lamp parcel was okay", (0.6, 0.4, 0.0)
+    talks = [f"User: {text}\nAssistant: Your invoice?", {"input": text, "output": "Your invoice?"}]
+    examples = [Example("new", state, judged=judged) for state in (f"Ticket: {text}", *talks)]
+    single, *others = applied(reader, fit, examples).tolist()
+    assert (single[0] > 0.8, others) == (True, [list(judged)] * 2)
+
+
 def test_giving_up_on_a_rare_yes_is_not_offered(reader):
     rng = random.Random(0)
     rows = [
@@ -89,6 +98,15 @@ def test_giving_up_on_a_rare_yes_is_not_offered(reader):
     assert fit.corrected.value > fit.plain.value
     assert not fit.offered
     assert "labelled yes" in fit.reason
+
+
+def test_an_offer_says_that_it_finds_fewer_of_a_rare_yes():
+    # The judge's faint yeses are mostly wrong, so a calibration gives up the two that are right.
+    kinds = [(0, 0.99)] * 6 + [(0, 0.55)] * 2 + [(1, 0.55)] * 16 + [(1, 0.1)] * 15
+    rows = [Example(str(n), str(n), label, (p, 1 - p)) for n, (label, p) in enumerate(kinds)]
+    fit = fit_correction(None, UPSET, rows)
+    assert fit.offered
+    assert fit.reason.endswith("But of the 8 labelled yes it finds 6, and the plain judge 8.")
 
 
 def test_too_few_labels_say_how_many_more():

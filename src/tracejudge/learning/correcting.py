@@ -1,7 +1,7 @@
 """Fits a correction, and finds by cross-validation whether it beats the plain judge."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ MANY_OPTIONS = 10
 
 _FOLDS = 5
 _FEWEST_OF_AN_OUTCOME = 3
+_LEAST_SHARE_OF_A_LAYOUT = 0.02
 _CLEAR_GAIN = 1.28  # standard errors: luck gives as much one time in ten
 
 
@@ -38,8 +39,10 @@ class _Lessons:
 
     def fit(self, mask: NDArray[np.bool_]) -> Correction:
         question, labels, judged = self.question, self.labels[mask], self.judged[mask]
-        stage = regression.FirstStage([], [])
+        stage, strange = regression.FirstStage([], []), np.zeros(2, dtype=bool)
         if self.table:
+            layouts = np.bincount(self.table.views.layouts[mask], minlength=2)
+            strange = layouts < _LEAST_SHARE_OF_A_LAYOUT * len(labels)
             stage = regression.first_stage(
                 question, self.table, self.options, np.flatnonzero(mask), labels, self.groups[mask]
             )
@@ -48,7 +51,7 @@ class _Lessons:
         head = regression.blend(question, stage.linear, opinions, judged[has], labels[has])
         given = np.bincount(judged[has].argmax(axis=1), minlength=count)
         untested = (np.bincount(labels, minlength=count) == 0) & (given < _FEWEST_OF_AN_OUTCOME)
-        return Correction(self.encoders, head, untested)
+        return Correction(self.encoders, head, untested, strange)
 
     def held_out(self) -> Floats:
         """Both stages are fitted afresh without each fold."""
@@ -104,9 +107,10 @@ def fit_correction(
         f"On {plain.rows:,} labels that it did not learn from, it agrees with "
         f"{corrected.value:.0%} and the plain judge with {plain.value:.0%}."
     )
+    gain = f"Its probabilities are nearer the truth.{_price(lessons, held_out)}"
     return CorrectionFit(
         offered=objection is None,
-        reason=f"{figures} {objection or 'Its probabilities are nearer the truth.'}",
+        reason=f"{figures} {objection or gain}",
         labels=len(rows),
         kind="head" if lessons.table else "calibration",
         model=lessons.fit(np.ones(len(rows), dtype=bool)).packed(),
@@ -140,11 +144,26 @@ def _objection(lessons: _Lessons, held_out: Floats, counted: NDArray[np.bool_]) 
     by_group = np.bincount(lessons.groups[counted], gains - gains.mean())
     if gains.sum() <= _CLEAR_GAIN * np.linalg.norm(by_group) + 1e-3 * len(gains):
         return "The gain could be luck, or is too small to matter."
-    if isinstance(lessons.question, Noul):
-        # Never saying yes to something rare raises agreement, and makes the question useless.
-        for outcome, name in enumerate(("yes", "no")):
-            rows = lessons.answered & (lessons.labels == outcome)
-            found_before, found = (hits[rows].sum() for hits in (was, now))
-            if 2 * found < found_before:
-                return f"But it finds under half as many of the rows labelled {name}."
+    # Never saying yes to something rare raises agreement, and makes the question useless.
+    for name, _, before, found in _finds(lessons, held_out):
+        if 2 * found < before:
+            return f"But it finds under half as many of the rows labelled {name}."
     return None
+
+
+def _price(lessons: _Lessons, held_out: Floats) -> str:
+    """Agreement hides a loss on something rare, which may be all that the user cares about."""
+    return "".join(
+        f" But of the {rows:,} labelled {name} it finds {found:,}, and the plain judge {before:,}."
+        for name, rows, before, found in _finds(lessons, held_out)
+        if found < 0.9 * before
+    )
+
+
+def _finds(lessons: _Lessons, held_out: Floats) -> Iterator[tuple[str, int, int, int]]:
+    """A noul's yeses and noes: how many, and how many the judge and the correction find."""
+    for outcome, name in enumerate(("yes", "no") if isinstance(lessons.question, Noul) else ()):
+        rows = lessons.answered & (lessons.labels == outcome)
+        said = (chances[rows].argmax(axis=1) for chances in (lessons.judged, held_out))
+        before, found = (int((answers == outcome).sum()) for answers in said)
+        yield name, int(rows.sum()), before, found

@@ -55,6 +55,11 @@ class Views(NamedTuple):
     measures: Matrix
     """Lengths, and how far the parts overlap."""
 
+    @property
+    def layouts(self) -> NDArray[np.intp]:
+        """0 for a single text, and 1 where the part before the last has a length."""
+        return (self.measures[:, 1] > 0).astype(np.intp)
+
 
 class Reading(NamedTuple):
     views: Views

@@ -1,5 +1,6 @@
 """What runs in the learner's two child processes."""
 
+import pickle
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -32,8 +33,8 @@ class Fitter:
             "student": teaching.fit_student,
         }
 
-    def __call__(self, request: tuple[Any, ...]) -> CorrectionFit | StudentFit:
-        job, *arguments = request
+    def __call__(self, request: bytes) -> CorrectionFit | StudentFit:
+        job, *arguments = pickle.loads(request)
         fit: CorrectionFit | StudentFit = self._jobs[job](self._reader, *arguments)
         return fit
 

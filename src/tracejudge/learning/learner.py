@@ -1,6 +1,7 @@
 """Fits and applies models in child processes, so that the caller loads no numerical library."""
 
 import asyncio
+import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -79,7 +80,8 @@ class Learner:
             self._resting.cancel()
         self._fits += 1
         try:
-            return await self._fitting.ask(request)
+            # Thousands of examples take long enough to pickle that the event loop would notice.
+            return await self._fitting.ask(await asyncio.to_thread(pickle.dumps, request))
         finally:
             self._fits -= 1
             if not self._fits:

@@ -20,16 +20,20 @@ class Correction:
     head: Head
     untested: NDArray[np.bool_]
     """The outcomes of which the labels say nothing. Where the judge gives one, it stands."""
+    strange: NDArray[np.bool_]
+    """Likewise of `Views.layouts`. A head that learnt single texts would read a reply as one."""
 
     def apply(self, views: Views | None, judged: Floats) -> Floats:
         chances = self.head.chances(opinions_of(views, self.head.linear) if views else [], judged)
         has_opinion = np.ptp(judged, axis=1) > 0
-        stands = self.untested[judged.argmax(axis=1)] & has_opinion
+        is_strange = self.strange[views.layouts] if views else False
+        stands = (self.untested[judged.argmax(axis=1)] | is_strange) & has_opinion
         return np.where(stands[:, None], judged, chances)
 
     def packed(self) -> Model:
         about = {"kind": "correction", "encoders": list(self.encoders)}
-        return arrays.pack(about, {**self.head.to_arrays(), "untested": self.untested})
+        limits = {"untested": self.untested, "strange": self.strange}
+        return arrays.pack(about, {**self.head.to_arrays(), **limits})
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +71,8 @@ class Student:
 def unpacked(data: bytes) -> Correction | Student:
     about, held = arrays.unpack(data)
     if about["kind"] == "correction":
-        return Correction(about["encoders"], Head.from_arrays(held), held["untested"] > 0)
+        limits = held["untested"] > 0, held["strange"] > 0
+        return Correction(about["encoders"], Head.from_arrays(held), *limits)
     heads = {
         name: Head.from_arrays(arrays.within(f"{number}/", held))
         for number, name in enumerate(about["cuts"])
