@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 
 from tests.servers import eventually
 
@@ -44,7 +45,15 @@ def refusal(rig, rule, method, path, body=None):
 def fitted(rig, rule):
     """The state of its learning, after a fit that was asked for."""
     learning(rig, rule, "POST", "/fit")
-    return eventually(lambda: not (now := learning(rig, rule))["is_fitting"] and now, 120)
+    return settled(rig, rule)
+
+
+def settled(rig, rule):
+    def is_over():
+        time.sleep(0.15)  # a fit runs at low priority, and eager asking would starve it
+        return not (now := learning(rig, rule))["is_fitting"] and now
+
+    return eventually(is_over, 120)
 
 
 def label(rig, run, key, value):

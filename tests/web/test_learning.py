@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.loopback_jev import answer_for, rate_limited
+from tests.loopback_jev import LoopbackJev, answer_for, rate_limited, status
 from tests.reports.measuring import card, judged_runs, labelled, says_yes, states, upload
 from tests.rig import CHOICE, SCORE
 from tests.web.browser import MARKUP, NARROW, Visitor
@@ -133,6 +133,26 @@ def test_the_student_needs_the_terms_and_escalation_makes_its_queue(rig, visitor
     assert visitor.post(f"{path}/student", version=4, off="").status_code == 204
     assert visitor.post(f"{path}/escalation", version=5, off="").status_code == 204
     assert "Turn off" not in visitor.page(path)
+
+
+def test_escalation_to_a_second_judge_says_when_that_is_down(rig, visitor):
+    rule, name = rig.rule(), f"careful-{rig.project['id']}"
+    path = f"/ui/rules/{rule['id']}/learning"
+    with LoopbackJev() as second:
+        second.outage = status(503, {"detail": MARKUP})
+        endpoint = {"provider": "typesafe_compatible", "base_url": second.url}
+        rig.server.call("PUT", f"/endpoints/{name}", endpoint)
+        assert f'value="judge:{name}"' in visitor.page(path)
+        unknown = visitor.post(f"{path}/escalation", version=1, below=1, to="judge:nobody")
+        assert "no judge named" in unknown.json()["fields"]["to"]
+        visitor.post(f"{path}/escalation", version=1, below=1, to=f"judge:{name}")
+        judged_runs(rig, states(1))
+        page = visitor.page(path)
+    assert f"goes to <b>{name}</b>, whose answer replaces it. Waiting now: 1." in page
+    assert "The second judge is not answering" in page
+    assert MARKUP not in page
+    rig.on(rule, "DELETE")
+    rig.server.request("DELETE", f"/endpoints/{name}").raise_for_status()
 
 
 def test_a_file_needs_the_pages_token_like_any_form(rig, visitor):

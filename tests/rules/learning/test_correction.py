@@ -18,6 +18,7 @@ from tests.teaching import (
     learning,
     messages,
     refusal,
+    settled,
     topic_of,
 )
 from tracejudge.domain.evaluators import Definition
@@ -126,8 +127,7 @@ def test_labels_set_off_a_fit_which_is_not_offered_if_it_gains_nothing(rig):
     for run, topic in zip(judged(rig, rule, texts), topics, strict=True):
         label(rig, run, "topic", topic)
 
-    found = eventually(lambda: not (now := learning(rig, rule))["is_fitting"] and now, 120)
-    found = found["corrections"]["topic"]
+    found = settled(rig, rule)["corrections"]["topic"]
 
     assert found["state"] == "not_better"
     code, message = refusal(rig, rule, "POST", "/corrections", {"fit_ids": [found["latest"]["id"]]})

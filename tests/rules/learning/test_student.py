@@ -16,6 +16,7 @@ from tests.teaching import (
     messages,
     topic_of,
 )
+from tests.web.browser import Visitor
 from tracejudge.rules.learning.panel import is_audited
 
 UNFAMILIAR = "def main():\n    return {k: v ** 2 for k, v in zip(range(9), range(9))}  # Übung"
@@ -74,6 +75,9 @@ def test_a_student_learns_saves_steps_back_and_returns(rig):
     send(rig, rule, islice(texts, 12), audited=True)
     assert learning(rig, rule)["student"]["questions"]["topic"]["state"] == "stepped_back"
     assert fitted(rig, rule)["student"]["questions"]["topic"]["state"] == "stepped_back"
+    page = Visitor(rig.server).sign_in_as("member").page(f"/ui/rules/{rule['id']}/learning")
+    assert "Stepped back" in page
+    assert f"Agreed on {audits['agreed']} of " in page
     # Too few for it to qualify again. Of more, it could take some before the last is judged.
     assert set(who_answered(rig, send(rig, rule, islice(texts, 20), audited=False))) == {"judge"}
     send(rig, rule, islice(texts, 100), audited=True)
@@ -84,6 +88,12 @@ def test_a_student_learns_saves_steps_back_and_returns(rig):
     said = [answers_on(rig, run)["topic"] for run in send(rig, rule, fresh, audited=False)]
     assert "student" in {each["answered_by"] for each in said}
     assert [each["typesafe"]["choice"] for each in said] == [other[topic_of(t)] for t in fresh]
+
+    # It must qualify for a new target, but has not failed again.
+    send(rig, rule, islice(texts, 1), audited=True)
+    stricter = learning(rig, rule, "PUT", "/student", {"target": 0.999})["student"]
+    assert stricter["questions"]["topic"]["state"] == "learning"
+    learning(rig, rule, "PUT", "/student", {"target": 0.9})
 
     # What it learnt was for another question.
     rig.on(rule, "PATCH", body={"questions": {"topic": TOPIC | {"instructions": "Which team?"}}})

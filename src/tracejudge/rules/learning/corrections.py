@@ -1,7 +1,7 @@
 """Fitting one question's correction, and measuring it on labels that it has not seen."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from itertools import islice
 from operator import attrgetter
@@ -25,13 +25,13 @@ _ONE_SITTING = clock.HOUR
 _AT_ONCE = 8  # which leaves most of the child's room to live answers
 
 
-def newest(labelled: Sequence[Labelled]) -> Sequence[Labelled]:
-    """As many as a fit takes, of those with a state. They are given oldest first.
+def newest(oldest_first: Iterable[Labelled]) -> list[Labelled]:
+    """As many as a fit takes, of those with a state.
 
     The order within one sitting means nothing, or worse: a file may be sorted by label. So the
     sitting that does not fit whole is sampled, by id, which is a digest.
     """
-    labelled = [each for each in labelled if each.state is not None]
+    labelled = [each for each in oldest_first if each.state is not None]
     if len(labelled) <= MOST_LABELS:
         return labelled
     edge = labelled[-MOST_LABELS].labelled_at

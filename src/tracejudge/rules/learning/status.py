@@ -220,7 +220,7 @@ def _student(
             message += f" But the judge is called anyway for '{unready[0]}', at the same price."
         elif key in ready:
             state = "answering"
-        elif stepped_back_at:
+        elif stepped_back_at and test.failed:
             state = "stepped_back"
             message = (
                 f"Audits showed that it had stopped agreeing with the judge, on "

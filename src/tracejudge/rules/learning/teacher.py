@@ -110,7 +110,8 @@ class Teacher:
         self, evaluator: Evaluator, key: str, labels: Sequence[Labelled], last: Fit | None
     ) -> None:
         question, basis = evaluator.definition.questions[key], evaluator.definition.basis(key)
-        labels = await asyncio.to_thread(corrections.newest, labels)
+        asked = (each for each in labels if not each.is_unasked)
+        labels = await asyncio.to_thread(corrections.newest, asked)
         examples = corrections.to_learn_from(question, labels)
         inputs = corrections.digest_of(examples)
         before = findings.of_correction(last.findings) if last and not last.problem else None
