@@ -59,9 +59,12 @@ class Proxy:
         self.intercept = lambda call: None
         """May return a response, in place of the far side's."""
         self.more_rules = []
+        self.buffers = False
+        """Pass feedback on only when some is read, or at `flush`. That is much quicker."""
         self.calls, self.mistakes = [], []
         self.faults, self.throttled = Counter(), Counter()
         self.written = set()
+        self._unsaved, self._saving = [], asyncio.Lock()
         self._times = defaultdict(deque)
         self._dice = random.Random(8)
 
@@ -81,6 +84,9 @@ class Proxy:
 
     def sent(self, method, path):
         return [call for call in self.calls if call.method == method and path in call.path]
+
+    def flush(self):
+        asyncio.run_coroutine_threadsafe(self._save_feedback(), self._loop).result()
 
     async def _start(self):
         self._http = aiohttp.ClientSession(self.far.url, headers={"x-api-key": self.far.key})
@@ -137,6 +143,8 @@ class Proxy:
             return reply.status, await reply.json()
 
     async def _answer(self, call, query):
+        if call.method != "POST":
+            await self._save_feedback()
         match call.method, re.sub(r"/[0-9a-f-]{36}$", "/ID", call.path):
             case "POST", "/api/v2/runs/query":
                 return await self._query_runs(call)
@@ -197,8 +205,27 @@ class Proxy:
         if entry["id"] in self.written:
             entry = entry | {"id": str(uuid.uuid4())}
         self.written.add(entry["id"])
-        status, stored = await self._forward(call, body=entry)
-        return status, only(stored, schemas.Feedback)
+        self._unsaved.append(entry)
+        if not self.buffers:
+            await self._save_feedback()
+        return 200, only(entry, schemas.Feedback)
+
+    async def _save_feedback(self):
+        async with self._saving:
+            entries, self._unsaved = self._unsaved, []
+            await self._send_feedback(entries)
+
+    async def _send_feedback(self, entries):
+        parts = [
+            f'--b\r\nContent-Disposition: form-data; name="feedback.{entry["id"]}"\r\n\r\n'
+            f"{json.dumps(entry)}\r\n"
+            for entry in entries
+        ]
+        if parts:
+            body = "".join([*parts, "--b--\r\n"]).encode()
+            headers = {"Content-Type": "multipart/form-data; boundary=b"}
+            async with self._http.post("/runs/multipart", data=body, headers=headers) as reply:
+                expect(await reply.json() == {}, "the far server did not take it")
 
 
 def _window(body):

@@ -24,7 +24,7 @@ def test_killed_twice_behind_a_faulty_proxy_each_run_gets_one_feedback_per_quest
         slow = runs[:200]
         pair.far.send(*(run | {"end_time": None} for run in slow), *runs[200:])
         pair.attach(since=ago(days=2), write_back=True, prefix="tj_")
-        proxy.fault_rate = 0.02
+        proxy.fault_rate, proxy.buffers = 0.01, True
 
         for counter, amount in (("runs_read", 1000), ("answers_written", 3000)):
             pair.wait_for(300, **{counter: lambda count, amount=amount: count >= amount})
@@ -33,6 +33,7 @@ def test_killed_twice_behind_a_faulty_proxy_each_run_gets_one_feedback_per_quest
             near.start()
         pair.far.send(*slow)
         pair.wait_for(600, answers_written=lambda count: count >= 2 * RUNS, answers_waiting=0)
+        proxy.flush()
         status, written = pair.on(), pair.far.feedback()
 
     expected = {(run["id"], key): 1 for run in runs for key in ("tj_upset", "tj_topic")}

@@ -62,6 +62,8 @@ def test_mistakes_are_named_and_nothing_is_saved(pair):
     assert pair.proxy.sent("GET", "/elsewhere") == []
     pair.proxy.intercept = lambda _: web.json_response({"detail": f"Bad {KEY}"}, status=400)
     assert why() == "LangSmith answered 400. Bad …"
+    pair.proxy.intercept = lambda _: web.Response(status=429, headers={"Retry-After": "600"})
+    assert "asked for a pause" in why()
     assert near.call("GET", ROUTE) == []
 
 

@@ -132,6 +132,16 @@ def test_an_outage_shows_and_is_caught_up(pair):
     assert pair.runs().keys() == {run["id"]}
 
 
+def test_feedback_that_cannot_be_read_holds_up_no_run(pair):
+    pair.proxy.intercept = lambda call: (
+        web.Response(status=403) if "feedback" in call.path else None
+    )
+    pair.attach()
+    pair.wait_for(feedback_error=lambda error: "403" in (error or ""))
+    pair.far.run()
+    pair.wait_for(runs_read=1, read_error=None)
+
+
 def test_a_paused_connection_reads_nothing_and_misses_nothing(pair):
     pair.far.run()
     pair.attach(paused=True)

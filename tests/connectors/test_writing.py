@@ -108,6 +108,20 @@ def test_an_answer_that_is_not_accepted_holds_up_no_other(pair):
     assert len(pair.far.feedback()) == 2
 
 
+def test_an_answer_that_always_breaks_the_far_side_is_set_aside(pair):
+    pair.near.rule()
+    bad = pair.far.run()
+    pair.proxy.intercept = lambda call: (
+        web.Response(status=500) if call.body.get("run_id") == bad["id"] else None
+    )
+    pair.attach(write_back=True)
+    pair.wait_for(write_error="LangSmith answered 500.")
+    for written in range(1, 6):
+        pair.far.run()
+        pair.wait_for(answers_written=written)
+    pair.wait_for(answers_failed=1, answers_waiting=0, write_error=None)
+
+
 def test_attaching_again_writes_nothing_twice(pair):
     pair.near.rule()
     pair.far.run()

@@ -26,7 +26,7 @@ router = new_router("connections")
 
 _SHOWN = (
     "id", "project_id", "project_name", "url", "workspace_id", "far_project_id", "far_project_name",
-    "runs_read", "answers_written", "refused_keys", "read_error", "write_error",
+    "runs_read", "answers_written", "refused_keys", "read_error", "feedback_error", "write_error",
 )  # fmt: skip
 
 

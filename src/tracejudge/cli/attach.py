@@ -191,6 +191,6 @@ def _print_status(link: dict[str, Any]) -> None:
     )
     prefix = f" under {link['prefix']!r}" if link["prefix"] else ""
     typer.echo(f"  Write-back is {'on' + prefix if link['write_back'] else 'off'}: {counts}")
-    problems = link["read_error"], link["write_error"], link["last_failure"]
+    problems = map(link.get, ("read_error", "feedback_error", "write_error", "last_failure"))
     for problem in filter(None, (*problems, *link["refused_keys"].values())):
         typer.secho(f"  {inert(problem)}", fg="yellow")

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracejudge.connectors.pacing import Kind, Paces
@@ -117,9 +118,8 @@ class Far:
         return None if body is None else _objects([_json(body)])[0]
 
     async def create_feedback(self, entry: JsonObject) -> None:
-        """A conflict means that an earlier attempt arrived."""
-        # Not retried here: whether it arrived is asked first.
-        call = lambda: self._sdk.post(_FEEDBACK, body=entry, cast_to=bytes)  # noqa: E731
+        """One attempt. A conflict means that an earlier one arrived."""
+        call = partial(self._sdk.post, _FEEDBACK, body=entry, cast_to=bytes)
         if (body := await self._call("write", call, but=409, attempts=1)) is not None:
             _json(body)  # a gateway's page of HTML is no success
 
@@ -146,7 +146,8 @@ class Far:
     ) -> bytes | None:
         from langsmith import APIConnectionError, APIStatusError
 
-        await self._paces.turn(kind)
+        if not await self._paces.turn(kind):
+            raise Unavailable("LangSmith has asked for a pause, as it does past a rate limit.")
         try:
             result = await call()
             return result if isinstance(result, bytes) else bytes(await result.read())

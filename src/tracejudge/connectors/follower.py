@@ -11,7 +11,7 @@ from tracejudge.connectors.far import REPLY_LIMIT, Far
 from tracejudge.connectors.feedback_reader import FeedbackReader
 from tracejudge.connectors.pacing import AttachSettings, Paces
 from tracejudge.connectors.run_reader import RunReader
-from tracejudge.connectors.writer import Writer
+from tracejudge.connectors.writer import Memory, Writer
 from tracejudge.domain import clock
 from tracejudge.domain.connections import Direction, Link
 from tracejudge.domain.errors import UserError
@@ -78,7 +78,7 @@ class _Standing:
 
     updated_at: clock.Micros
     far: Far | None = None
-    checked_keys: set[str] = field(default_factory=set)
+    memory: Memory = field(default_factory=Memory)
     failures: dict[str, tuple[int, float]] = field(default_factory=dict)
     """By direction: how many in a row, and when to try again."""
     looked_at: clock.Micros = 0
@@ -98,13 +98,16 @@ class _Account:
         self._standings: dict[int, _Standing] = {}
         self._over = asyncio.Event()
         every = min(2.0, settings.poll_seconds / 2)
-        self._reading = Loop(lambda: self._each("read_error", self._read), every=every)
+        self._reading = (
+            Loop(lambda: self._each("read_error", self._read_runs), every=every),
+            Loop(lambda: self._each("feedback_error", self._read_feedback), every=every),
+        )
         self.writing = Loop(lambda: self._each("write_error", self._write), every=2.0, gather=0.1)
 
     async def run(self) -> None:
         """Until the lease is lost, or no connection is left."""
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(loop.run()) for loop in (self._reading, self.writing)]
+            tasks = [group.create_task(loop.run()) for loop in (*self._reading, self.writing)]
             await self._over.wait()
             for task in tasks:
                 task.cancel()
@@ -154,27 +157,32 @@ class _Account:
             standing.far = await Far.at(self._client, self._paces, link.url, key, link.workspace_id)
         return standing.far
 
-    async def _read(self, link: Link, standing: _Standing) -> bool:
-        now, poll = clock.now(), self._poll
-        parts = self._database, await self._far(link, standing), link, poll
-        if of_runs := link.run_sweep.next(now, poll):
-            await RunReader(*parts).read(of_runs)
-        if of_runs and now >= standing.looked_at + poll:
-            await RunReader(*parts).look_at_open_runs()
+    async def _read_runs(self, link: Link, standing: _Standing) -> bool:
+        now = clock.now()
+        if not (stretch := link.run_sweep.next(now, self._poll)):
+            return False
+        reader = RunReader(self._database, await self._far(link, standing), link, self._poll)
+        await reader.read(stretch)
+        if now >= standing.looked_at + self._poll:
+            await reader.look_at_open_runs()
             standing.looked_at = clock.now()
-        # Feedback keeps behind the runs that it is about.
-        if of_feedback := link.feedback_sweep.next(link.run_sweep.front, poll):
-            await FeedbackReader(*parts).read(of_feedback)
         if now >= standing.tidied_at + TIDY_EVERY:
             standing.tidied_at = now
             await self._tidy(link)
-        return bool(of_runs or of_feedback)
+        return True
+
+    async def _read_feedback(self, link: Link, standing: _Standing) -> bool:
+        if not (stretch := link.feedback_sweep.next(clock.now(), self._poll, link.run_sweep)):
+            return False
+        far = await self._far(link, standing)
+        await FeedbackReader(self._database, far, link, self._poll).read(stretch)
+        return True
 
     async def _write(self, link: Link, standing: _Standing) -> bool:
         if not link.options.write_back:
             return False
         far = await self._far(link, standing)
-        return await Writer(self._database, far, link, standing.checked_keys).write_some()
+        return await Writer(self._database, far, link, standing.memory).write_some()
 
     async def _tidy(self, link: Link) -> None:
         database = self._database

@@ -22,6 +22,7 @@ LIMITS: dict[Kind, tuple[int, float]] = {
 OUR_SHARE = 0.8
 """The rest is left to the workspace's other users."""
 LONGEST_HOLD = 3600.0
+LONGEST_WAIT = 15.0
 
 
 class AttachSettings(BaseSettings):
@@ -65,10 +66,15 @@ class Paces:
         self._paces = {kind: Pace.of(kind, rate) for kind in LIMITS}
         self._queues = {kind: asyncio.Lock() for kind in LIMITS}
 
-    async def turn(self, kind: Kind) -> None:
+    async def turn(self, kind: Kind) -> bool:
+        """False, at once, while the far side has asked for a long wait."""
+        pace = self._paces[kind]
         async with self._queues[kind]:
-            while seconds := self._paces[kind].take(time.monotonic()):  # noqa: ASYNC110
+            while seconds := pace.take(time.monotonic()):
+                if seconds > pace.gap + LONGEST_WAIT:
+                    return False
                 await asyncio.sleep(seconds)
+        return True
 
     def hold(self, kind: Kind, seconds: float) -> None:
         self._paces[kind].hold(time.monotonic(), seconds)

@@ -24,7 +24,7 @@ from tracejudge.domain.runs import RunWrite, thread_of
 from tracejudge.domain.sweeps import Stretch
 from tracejudge.ingest.langsmith import read_run
 from tracejudge.ingest.values import as_object, as_time, as_uuid
-from tracejudge.store import bulk, connections, followed, threads, trees
+from tracejudge.store import bulk, connections, followed, rejections, threads, trees
 from tracejudge.store.database import Database
 from tracejudge.store.ingest import store_batch
 
@@ -39,7 +39,7 @@ WHOLE: "list[RunSelectField]" = [
 ]  # fmt: skip
 RUNS_AT_ONCE = 250
 THREADS_AT_ONCE = 100
-LONGEST_WINDOW = 7 * clock.DAY
+LONGEST_WINDOW = 7 * clock.DAY - clock.MINUTE
 """Longer queries have a third of the rate limit."""
 _TOKENS = {
     "input_tokens": "prompt_tokens",
@@ -140,7 +140,14 @@ class RunReader:
             tests = ", ".join(
                 f"eq(thread_id, {json.dumps(id, ensure_ascii=False)})" for id in chunk
             )
-            found += await self._all(*window, LISTED, trace_filter=f"or({tests})")
+            try:
+                found += await self._all(*window, LISTED, trace_filter=f"or({tests})")
+            except FarError as error:
+                if error.status not in (400, 422):
+                    raise
+                # One odd thread id must not stop the project.
+                lost = Rejection(f"earlier turns of {len(chunk)} threads", str(error))
+                await self.database.write(rejections.add, [lost])
         return [run for run in _listed(found) if run.trace_start < since]
 
     async def _fetch(

@@ -1,6 +1,7 @@
 """Writing our answers to the far side, which ends up with one for each question and subject."""
 
 import asyncio
+from collections import Counter
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -10,13 +11,14 @@ from tracejudge.connectors.far import Far, FarError
 from tracejudge.domain import clock
 from tracejudge.domain.connections import Link
 from tracejudge.domain.feedback import Feedback
-from tracejudge.domain.jsontext import JsonObject
+from tracejudge.domain.jsontext import JsonObject, dumps
 from tracejudge.store import connections, written_answers
 from tracejudge.store.database import Database
 from tracejudge.store.written_answers import Outgoing, Status
 
-BATCH = 200
-AT_ONCE = 16
+BATCH = 400
+AT_ONCE = 32
+MOST_STRIKES = 5
 SCORE_DECIMALS = 4
 _ABOUT_ONE_ANSWER = {400, 404, 413, 422}
 
@@ -26,7 +28,7 @@ class _Outcomes:
     statuses: dict[int, tuple[Status, str | None]] = field(default_factory=dict)
     gone: list[int] = field(default_factory=list)
     written: int = 0
-    faults: list[FarError] = field(default_factory=list)
+    faults: dict[int, FarError] = field(default_factory=dict)
     """Of the far side as a whole. The answers that met them go on waiting."""
 
     def record(self, connection: Connection, link: Link) -> None:
@@ -37,12 +39,20 @@ class _Outcomes:
 
 
 @dataclass
+class Memory:
+    """What is kept from one batch to the next, until the connection is edited."""
+
+    checked_keys: set[str] = field(default_factory=set)
+    strikes: Counter[int] = field(default_factory=Counter)
+    """By row: how often it met a server error while other answers were taken."""
+
+
+@dataclass
 class Writer:
     database: Database
     far: Far
     link: Link
-    checked_keys: set[str]
-    """The questions whose far keys have been looked up since the connection was last edited."""
+    memory: Memory
 
     async def write_some(self) -> bool:
         """Returns whether any answer was waiting."""
@@ -73,23 +83,34 @@ class Writer:
                     return
 
         await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+        self._set_culprits_aside(outcomes)
         await self.database.write(outcomes.record, self.link)
         if outcomes.faults and not outcomes.written:
-            raise outcomes.faults[-1]
+            raise outcomes.faults.popitem()[1]
         return True
 
+    def _set_culprits_aside(self, outcomes: _Outcomes) -> None:
+        for pk, error in outcomes.faults.items():
+            if outcomes.written and error.status == 500:
+                self.memory.strikes[pk] += 1
+                if self.memory.strikes[pk] >= MOST_STRIKES:
+                    outcomes.statuses[pk] = "failed", str(error)
+        for pk in outcomes.statuses:
+            del self.memory.strikes[pk]
+
     async def _refused_keys(self, questions: set[str]) -> set[str]:
-        unchecked = questions - self.checked_keys - self.link.refused_keys.keys()
+        unchecked = questions - self.memory.checked_keys - self.link.refused_keys.keys()
         if reasons := await keys.taken(self.far, self.link, unchecked):
             await self.database.write(connections.refuse_keys, self.link, reasons)
-        self.checked_keys |= unchecked
+        self.memory.checked_keys |= unchecked
         return reasons.keys() | self.link.refused_keys.keys()
 
     async def _send(self, each: Outgoing, entry: JsonObject, outcomes: _Outcomes) -> None:
         # What a repeated id does on the hosted service is not documented, so none is sent blind.
         entry |= {"id": each.far_id or entry["id"]}
+        is_new = each.far_id is None and entry["id"] not in each.replaces.values()
         try:
-            if each.far_id is None or not await self.far.one_feedback(entry["id"]):
+            if is_new or not await self.far.one_feedback(entry["id"]):
                 await self.far.create_feedback(entry)
             for earlier in filter(None, set(each.replaces.values()) - {entry["id"]}):
                 await self._retire(earlier)
@@ -97,7 +118,7 @@ class Writer:
             if error.status in _ABOUT_ONE_ANSWER:
                 outcomes.statuses[each.pk] = "failed", str(error)
             else:
-                outcomes.faults.append(error)
+                outcomes.faults[each.pk] = error
         else:
             outcomes.statuses[each.pk] = "written", None
             outcomes.gone += each.replaces
@@ -123,8 +144,8 @@ class Writer:
             "value": answer.value,
         }
         return {
-            # A retry of an evaluation keeps its answers' ids, but not their times.
-            "id": link.far_id(f"{answer.id}/{answer.modified_at}"),
+            # A retry of an evaluation keeps its answers' ids, and may change what they say.
+            "id": link.far_id(dumps([answer.id, details])),
             "key": key,
             **{name: value for name, value in said.items() if value is not None},
             **subject,

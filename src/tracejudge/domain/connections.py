@@ -13,8 +13,8 @@ from tracejudge.domain.sweeps import Sweep
 
 HOSTED_URL = "https://api.smith.langchain.com"
 
-Direction: TypeAlias = Literal["read_error", "write_error"]
-"""Reading and writing fail apart, so each has its own last error."""
+Direction: TypeAlias = Literal["read_error", "feedback_error", "write_error"]
+"""Reading runs, reading feedback and writing fail apart, so each has its own last error."""
 
 
 class Options(BaseModel):
@@ -52,6 +52,7 @@ class Link:
     runs_read: int
     answers_written: int
     read_error: str | None
+    feedback_error: str | None
     write_error: str | None
     updated_at: Micros
     """When a user last changed it."""

@@ -37,11 +37,15 @@ class Sweep(msgspec.Struct, frozen=True):
     def front(self) -> Micros:
         return self.positions[0]
 
-    def next(self, now: Micros, poll: Micros) -> Stretch | None:
-        """Of the stretches that are due, the one that is behind by the most of its own steps."""
+    def next(self, now: Micros, poll: Micros, behind: "Sweep | None" = None) -> Stretch | None:
+        """Of the stretches that are due, the one that is behind by the most of its own steps.
+
+        No cursor passes its counterpart in `behind`.
+        """
         overdue = {}
         for cursor, lag in enumerate(lags(poll)):
             start, end = self.positions[cursor], min(now - lag, self._ahead_of(cursor, now))
+            end = min(end, behind.positions[cursor]) if behind else end
             step = min(max(poll, lag // 2), 30 * poll)
             fresh = Stretch(cursor, start, min(end, start + LONGEST_STRETCH), now)
             begun = next((each for each in self.begun if each.cursor == cursor), None)

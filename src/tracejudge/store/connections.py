@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import sqlalchemy as sa
@@ -48,7 +48,7 @@ def update(
     connection: Connection, /, link: Link, account: str | None = None, **fields: Any
 ) -> Link:
     """A user's edit. Whatever had failed or was refused is then tried again."""
-    values = _columns({"refused_keys": {}, "read_error": None, "write_error": None} | fields)
+    values = _columns(dict.fromkeys(get_args(Direction)) | {"refused_keys": {}} | fields)
     if account:
         values["account_pk"] = _account_named(connection, account)
     if not _set(connection, _is_unedited(link), values | {"updated_at": clock.now()}):
@@ -108,7 +108,7 @@ def claim(connection: Connection) -> list[Lease]:
 
 
 def served_under(connection: Connection, lease: Lease) -> list[Link]:
-    """None once the lease is lost."""
+    """There are none once the lease is lost."""
     return _select(connection, connections.c.account_pk.in_(_held(lease)))
 
 

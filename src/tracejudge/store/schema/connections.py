@@ -37,6 +37,7 @@ connections = numbered_table(
     required("runs_read", Int, server_default="0"),
     required("answers_written", Int, server_default="0"),
     sa.Column("read_error", Text),
+    sa.Column("feedback_error", Text),
     sa.Column("write_error", Text),
     required("updated_at", Int),
 )

@@ -57,6 +57,7 @@ def upgrade() -> None:
         sa.Column("runs_read", INT, server_default="0", nullable=False),
         sa.Column("answers_written", INT, server_default="0", nullable=False),
         sa.Column("read_error", TEXT),
+        sa.Column("feedback_error", TEXT),
         sa.Column("write_error", TEXT),
         sa.Column("updated_at", INT, nullable=False),
         sa.ForeignKeyConstraint(
