@@ -70,7 +70,7 @@ def create_app(workspace: Workspace) -> FastAPI:
     app.include_router(manifests.router)
     app.include_router(monitoring.router)
 
-    @app.get("/openapi.json", include_in_schema=False)
+    @app.get("/openapi.json")
     def read_document() -> Response:
         return reply(app.openapi())
 

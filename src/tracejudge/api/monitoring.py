@@ -42,7 +42,7 @@ async def health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/readyz", include_in_schema=False)
+@router.get("/readyz")
 async def readiness(database: TheDatabase) -> Response:
     """It needs no key, so it gives no details."""
     try:
@@ -53,7 +53,7 @@ async def readiness(database: TheDatabase) -> Response:
     return reply({"status": "The database does not answer."}, 503)
 
 
-@router.get("/metrics", include_in_schema=False, dependencies=READERS)
+@router.get("/metrics", dependencies=READERS)
 async def read_metrics(workspace: TheWorkspace) -> Response:
     waiting = await _read_soon(workspace.database, backlog.measure)
     text = generate_latest(metrics.registry) + generate_latest(_Gauges(waiting))

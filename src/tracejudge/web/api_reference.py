@@ -42,12 +42,16 @@ class Schemas:
         schema = self.resolved(schema)
         if options := schema.get("anyOf") or schema.get("oneOf"):
             return " or ".join(dict.fromkeys(map(self.type_of, options)))
+        if isinstance(kinds := schema.get("type"), list):
+            return " or ".join(kinds)
         if values := schema.get("enum") or ("const" in schema and [schema["const"]]):
             return " or ".join(map(json.dumps, values))
+        if parts := schema.get("prefixItems"):
+            return f"[{', '.join(map(self.type_of, parts))}]"
         if inner := schema.get("items"):
-            return f"list of {self.type_of(inner)}"
+            return f"list of {_grouped(self.type_of(inner))}"
         if isinstance(inner := schema.get("additionalProperties"), dict) and inner:
-            return f"map of {self.type_of(inner)}"
+            return f"map of {_grouped(self.type_of(inner))}"
         limits = [
             text.format(_plain(schema[key])) for key, text in _LIMITS.items() if key in schema
         ]
@@ -62,6 +66,10 @@ class Schemas:
         for inner in (*options, schema.get("items"), schema.get("additionalProperties")):
             if isinstance(inner, dict):
                 yield from self.objects_in(inner)
+
+
+def _grouped(words: str) -> str:
+    return f"({words})" if " or " in words else words
 
 
 def _plain(number: float) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute, iter_route_contexts
+from pydantic.json_schema import models_json_schema
 
 from tracejudge.access.keys import Role
-from tracejudge.api.gate import KEYLESS_PATHS
+from tracejudge.api.gate import KEYLESS_PATHS, PROBE_PATHS
 from tracejudge.api.reference.operations import Operation, operation_of
 from tracejudge.api.reference.shapes import Error, TypedError
 from tracejudge.api.routing import RoleCheck
@@ -23,6 +24,7 @@ _DESCRIPTION = (
     "path may be left out, as LangSmith's SDKs do. A body may be compressed with gzip or zstd. "
     "LangSmith's word for a project is `session`."
 )
+_REF = "#/components/schemas/{model}"
 _SCHEMES = {
     "key": {"type": "apiKey", "in": "header", "name": "x-api-key"},
     "bearer": {"type": "http", "scheme": "bearer"},
@@ -46,7 +48,7 @@ _ERRORS = {
 def document_of(app: FastAPI) -> JsonObject:
     taken: Counter[str] = Counter()
     routes = (context.original_route for context in iter_route_contexts(app.routes))
-    twins = [_twin(r, taken) for r in routes if isinstance(r, APIRoute) and r.include_in_schema]
+    twins = [_twin(route, taken) for route in routes if isinstance(route, APIRoute)]
     document = get_openapi(
         title=app.title,
         version=app.version,
@@ -54,6 +56,10 @@ def document_of(app: FastAPI) -> JsonObject:
         routes=twins,
         separate_input_output_schemas=False,
     )
+    _, errors = models_json_schema(
+        [(Error, "validation"), (TypedError, "validation")], ref_template=_REF
+    )
+    document["components"]["schemas"] |= errors["$defs"]
     document["components"]["securitySchemes"] = _SCHEMES
     return document
 
@@ -74,6 +80,7 @@ def _twin(route: APIRoute, taken: Counter[str]) -> APIRoute:
         route.path,
         _taking(operation.body, route.endpoint) if operation.body else route.endpoint,
         methods=route.methods,
+        dependencies=route.dependencies,
         tags=route.tags or ["server"],
         summary=summary,
         description=route.description,
@@ -112,13 +119,19 @@ def _success(operation: Operation) -> JsonObject:
 
 
 def _errors(route: APIRoute, operation: Operation) -> dict[int | str, JsonObject]:
-    if route.path == "/healthz":
-        return {}
-    shapes = dict.fromkeys((403, 404, 413, 422, 503), Error) | {401: TypedError}
-    if route.methods != {"GET"}:
-        shapes[409] = Error
-    shapes |= operation.errors
-    return {code: {"description": _ERRORS[code], "model": shapes[code]} for code in sorted(shapes)}
+    if route.path in KEYLESS_PATHS & PROBE_PATHS:
+        return {code: {"model": shape} for code, shape in operation.errors.items()}
+    usual = (401, 403, 404, 413, 422, 503) + (409,) * (route.methods != {"GET"})
+    shapes = {code: _naming(TypedError if code == 401 else Error) for code in usual}
+    shapes |= {code: {"model": shape} for code, shape in operation.errors.items()}
+    return {code: {"description": _ERRORS[code]} | shapes[code] for code in sorted(shapes)}
+
+
+def _naming(shape: type) -> JsonObject:
+    """Given the model itself, FastAPI would work out its schema again for every route."""
+    return {
+        "content": {"application/json": {"schema": {"$ref": _REF.format(model=shape.__name__)}}}
+    }
 
 
 def _content(descriptions: Mapping[str, str]) -> JsonObject:

@@ -58,7 +58,12 @@ _FAILED_TEST = {400: alerts.ActionResults}
 
 # By module of api/, then by function. A shape alone stands for Operation(shape).
 _BY_MODULE: dict[str, dict[str, Any]] = {
-    "monitoring": {"health": _Op(access.Health, "Check that the server is up")},
+    "app": {"read_document": _Op(traces.Object, "Read the OpenAPI document")},
+    "monitoring": {
+        "health": _Op(access.Health, "Check that the server is up"),
+        "readiness": _Op(access.Health, "Check that it is ready", errors={503: access.Health}),
+        "read_metrics": _Op(None, gives={"text/plain": "In Prometheus's format."}),
+    },
     "ingest": {
         "info": _Op(traces.ServerInfo, "Read the SDKs' settings"),
         "ingest_multipart": _Op(traces.Accepted, "Send runs in parts", 202, takes=_RUN_PARTS),

@@ -9,7 +9,8 @@ from tracejudge.domain.judges import JudgeSpec
 
 
 class Health(Shape):
-    status: Literal["ok"]
+    status: str
+    """`ok`, or what is wrong."""
 
 
 class _KeyFields(Shape):
