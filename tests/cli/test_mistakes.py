@@ -62,6 +62,9 @@ def test_every_command_but_the_servers_can_print_json():
         ("export", {}, 4, "tracejudge serve"),
         ("export", {"URL": "localhost"}, 4, "must look like"),
         ("export", {"URL": "http://[::1"}, 4, "must look like"),
+        ("export", {"URL": "http://"}, 4, "must look like"),
+        ("export", {"URL": "http://127.0.0.1:65536"}, 4, "must look like"),
+        ("demo --data-dir file", {}, 1, "file is a file, where a folder is needed"),
         ("export", {"API_KEY": ""}, 4, "TRACEJUDGE_API_KEY"),
         ("import file --project p", {}, 4, "tracejudge serve"),
     ],
@@ -86,6 +89,7 @@ def test_a_server_that_cannot_start_says_why(server, tmp_path):
     mistakes = {
         f"Cannot listen on 127.0.0.1 port {server.port}": ["--port", str(server.port)],
         "Cannot open": ["--port", "0"],
+        "Cannot listen on ü..ü": ["--host", "ü..ü"],
     }
     for words, options in mistakes.items():
         command = [sys.executable, "-m", "tracejudge", "serve", "--data-dir", tmp_path, *options]

@@ -49,4 +49,7 @@ def key_from_file(path: Path) -> str:
         draft.touch(mode=0o600)
         draft.write_text(secrets.token_hex(32))
         draft.replace(path)
-    return path.read_text().strip()
+    try:
+        return path.read_text().strip()
+    except UnicodeError:
+        raise Invalid(f"{path} is not text, so it is not a key. Restore it.") from None

@@ -13,7 +13,7 @@ from tracejudge.settings import Settings
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 300
 
-_CONNECTIONS = {"http": HTTPConnection, "https": HTTPSConnection}
+_CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 _BAD_INPUT = {400, 409, 413, 422}
 
 
@@ -71,7 +71,12 @@ class Client:
     def _connect(self) -> tuple[HTTPConnection, str]:
         try:
             parts = urlsplit(self.url)
-            connection = _CONNECTIONS[parts.scheme](parts.netloc, timeout=CONNECT_SECONDS)
+            if not parts.hostname or "@" in parts.netloc:
+                raise ValueError(self.url)
+            kind = _CONNECTIONS[parts.scheme]
+            # `parts.port` refuses a number that the socket would wrap round to another port.
+            port = kind.default_port if parts.port is None else parts.port
+            connection = kind(parts.hostname, port, timeout=CONNECT_SECONDS)
             connection.connect()
         except (KeyError, ValueError, HTTPException):
             raise NoService("TRACEJUDGE_URL must look like http://127.0.0.1:8484.") from None

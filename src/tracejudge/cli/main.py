@@ -1,11 +1,13 @@
 """The `tracejudge` command. Each subcommand imports what it needs when it runs."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from tracejudge.cli.attach import attach
+from tracejudge.cli.backups import backup, move, replace_key, restore
 from tracejudge.cli.demo import demo
 from tracejudge.cli.doctor import doctor
 from tracejudge.cli.importing import import_files
@@ -19,14 +21,15 @@ from tracejudge.domain.errors import UserError
 app = typer.Typer(
     help="Online evaluation of LLM applications with decision models.",
     epilog="Exit codes: 0 done, 1 failed or refused, 2 a mistake on the command line, "
-    "3 `apply --check` found a difference, 4 no server accepts the key.",
+    "3 `apply --check` found a difference or `import` left rows out, 4 no server accepts the key.",
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-_COMMANDS = {
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Run the server": (serve, worker, demo, doctor),
+    "Look after its data": (backup, restore, move, replace_key),
     "With a running server": (import_files, attach, apply, export),
     "With no server": (judge, templates, schema),
 }
@@ -79,6 +82,8 @@ def _as_users_mistake(error: Exception) -> str | None:
             return f"A setting is wrong. {describe(error.errors())} See `tracejudge doctor`."
         case ValidationError():
             return describe(error.errors())
+        case FileExistsError(filename=str() as name):
+            return f"{name} is a file, where a folder is needed."
         case OSError(filename=str() as name, strerror=str() as reason):
             return f"{name}: {reason}."
         case UserError() | OSError():

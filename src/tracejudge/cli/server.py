@@ -162,9 +162,9 @@ def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
+    except (OSError, TypeError) as error:  # the second is for a name that IDNA refuses
         raise Invalid(
-            f"Cannot listen on {host} port {port}: {error.strerror}. "
+            f"Cannot listen on {host} port {port}: {getattr(error, 'strerror', error)}. "
             "Choose another with --host or --port."
         ) from None
 

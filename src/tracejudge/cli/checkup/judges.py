@@ -13,7 +13,7 @@ from tracejudge.cli.checkup.storage import nearest_existing
 from tracejudge.domain.answers import Failure
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.judges import JudgeSpec
-from tracejudge.domain.questions import Noul
+from tracejudge.domain.questions import Noul, Questions
 from tracejudge.judges.local import LocalSettings, weights
 from tracejudge.judges.protocol import Judge, RateLimited, Refused, Unavailable
 from tracejudge.judges.registry import Judges
@@ -25,7 +25,7 @@ DEFAULT_MODEL_BYTES = 4 * 10**9
 """The download and its converted copy."""
 
 _STATE = "Thanks, that solved it."
-_QUESTIONS = {"thanks": Noul(instructions="Does the writer say thank you?")}
+_QUESTIONS: Questions = {"thanks": Noul(instructions="Does the writer say thank you?")}
 # OPENAI_API_KEY is often set for other reasons, so that judge is called only if a rule uses it.
 _SET_UP_BY_KEY = (endpoints.JEV, endpoints.HOSTED_SEMIF)
 _HOW_TO_FETCH = "To fetch it now, run `tracejudge judge` on one row with --model {}."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.filesize import decimal
 from sqlalchemy.exc import DBAPIError
 
+from tracejudge.access import shared_key
 from tracejudge.access.vault import Vault
 from tracejudge.cli.checkup.findings import Finding
 from tracejudge.domain.errors import Conflict, Invalid, UserError
@@ -21,7 +22,8 @@ LARGEST_READ_WHOLE = 2 * 10**9
 
 _RESTORE = "Stop the server, and restore the data folder from a backup."
 _RESTORE_KEY = (
-    "Restore encryption.key or TRACEJUDGE_ENCRYPTION_KEY. If it is lost, save each of these again."
+    "Restore encryption.key or TRACEJUDGE_ENCRYPTION_KEY. "
+    "If it is lost, run `tracejudge replace-key` and save the secrets again."
 )
 
 
@@ -45,7 +47,7 @@ async def open_database(settings: Settings) -> Opened:
             state = f"is in format {current}" if current else "is empty"
             message = f"{name} {state}. The next start brings it to {latest}."
         if not url:
-            message += await _check_file(database, file)
+            message += await _check_file(database, file.stat().st_size)
         return Opened(Finding("database", "ok", message), database, current == latest)
     except (UserError, DBAPIError) as error:
         if database:
@@ -59,16 +61,12 @@ async def open_database(settings: Settings) -> Opened:
         return Opened(Finding("database", "problem", f"{name}: {' '.join(reason.split())}", fix))
 
 
-async def _check_file(database: Database, file: Path) -> str:
-    if _size(file) > LARGEST_READ_WHOLE:
+async def _check_file(database: Database, size: int) -> str:
+    if size > LARGEST_READ_WHOLE:
         return " It is too large to check for damage quickly."
     if fault := await database.read(health.damage):
         raise Invalid(f"It is damaged: {fault}")
     return " It is intact."
-
-
-def _size(file: Path) -> int:
-    return file.stat().st_size
 
 
 def nearest_existing(path: Path) -> Path:
@@ -102,25 +100,17 @@ async def check_encryption(
         key = None
     except (OSError, ValueError) as error:
         return None, Finding("secrets", "problem", f"Cannot read {file}: {error}", _RESTORE_KEY)
-    source = "TRACEJUDGE_ENCRYPTION_KEY" if given else str(file)
+    source, vault = settings.key_source, Vault(key or "")
     sealed = await database.read(health.sealed_values) if database else {}
-    vault = Vault(key or "")
-    shut = {table: sum(not _opens(vault, v) for v in values) for table, values in sealed.items()}
-    if counts := ", ".join(f"{n} in {table.replace('_', ' ')}" for table, n in shut.items() if n):
-        fault = "is missing" if key is None else "is not the key that was used"
+    fault = "is missing" if key is None else "is not the key that was used"
+    if database and (counts := await database.read(shared_key.unreadable, vault)):
         message = f"{source} {fault}, so some secrets cannot be read: {counts}."
         return key, Finding("secrets", "problem", message, _RESTORE_KEY)
+    if database and not await database.read(shared_key.fits, vault):
+        return key, Finding("secrets", "problem", f"{source} {fault}.", _RESTORE_KEY)
     if key is None:
         return key, Finding("secrets", "ok", "None are stored, and the first start makes the key.")
     if not given and os.name == "posix" and file.stat().st_mode & 0o077:
         return key, Finding("secrets", "warning", f"Others can read {file}.", f"chmod 600 {file}")
     count = sum(map(len, sealed.values()))
     return key, Finding("secrets", "ok", f"{source} opens all that are stored ({count}).")
-
-
-def _opens(vault: Vault, sealed: str) -> bool:
-    try:
-        vault.unseal(sealed)
-    except Invalid:
-        return False
-    return True
