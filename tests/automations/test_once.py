@@ -79,7 +79,7 @@ async def test_a_trace_that_is_erased_meanwhile_is_copied_nowhere(database, auto
 
 
 async def test_the_dispatcher_is_not_offered_an_automations_work(database, automation):
-    assert await database.read(queue.due_work) == {}
-    assert await database.read(queue.due_work, of_automations=True) == {
+    assert (await database.read(queue.outlook)).due == {}
+    assert (await database.read(queue.outlook, of_automations=True)).due == {
         automation.pk: {Priority.LIVE}
     }

@@ -23,6 +23,8 @@ class JudgeInfo:
     """What a user must be told when choosing this judge."""
     bills_per_state: bool = False
     """One call answers every question, so leaving some out saves next to nothing."""
+    identity: str = ""
+    """Of an endpoint: the same in every process that calls it with the same account and limit."""
 
 
 class Judge(Protocol):

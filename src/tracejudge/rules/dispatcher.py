@@ -12,6 +12,7 @@ from tracejudge.judges.protocol import Unavailable
 from tracejudge.monitoring import metrics
 from tracejudge.rules import asking
 from tracejudge.rules.lane import Lane
+from tracejudge.rules.lanes import Sharer
 from tracejudge.rules.learning import recording
 from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.workspace import Workspace
@@ -19,7 +20,7 @@ from tracejudge.store import bulk, escalations, queue, rules, schema
 from tracejudge.store.leases import Priority, lease_of
 from tracejudge.store.results import Result
 from tracejudge.work.holder import Holder
-from tracejudge.work.loop import Loop
+from tracejudge.work.loop import POLL_SECONDS, Loop
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ Route: TypeAlias = Lane | str
 """A judge's lane, or the reason that escalations cannot have their second judge's for now."""
 
 _POSTPONED_AT_ONCE = 250
+_WHILE_WORK_WAITS_SECONDS = 0.25
 
 
 class Dispatcher:
@@ -38,26 +40,34 @@ class Dispatcher:
         self._standings: list[tuple[Hold | None, bool]] = []
         self._holder = Holder(database, schema.evaluations)
         self._tasks = asyncio.TaskGroup()
-        self._claimer = Loop(self._claim, every=0.25, gather=0.025)
+        self._claimer = Loop(self._claim, every=POLL_SECONDS, gather=0.025)
         self._recorder = Loop(self._record, every=60, gather=0.06)
         database.listen("evaluations", self._claimer.wake)
         database.listen("judges", self._try_held_judges)
+        if database.is_shared:
+            self._lanes.sharer = Sharer(database, self._claimer.wake)
 
     async def run(self) -> None:
         await self._holder.recover_at_start()
         try:
             async with self._tasks:
-                for part in (self._holder, self._claimer, self._recorder):
-                    self._tasks.create_task(part.run())
+                for part in (self._holder, self._claimer, self._recorder, self._lanes.sharer):
+                    if part:
+                        self._tasks.create_task(part.run())
         finally:
             await self._record()
             await self._holder.give_back()
+            if self._lanes.sharer:
+                await self._lanes.sharer.give_back()
 
     async def _claim(self) -> None:
         if len(self._unrecorded) >= bulk.CHUNK:
             return  # the database is behind, and more answers would only pile up
-        due = await self._database.read(queue.due_work)
-        standings = [(lane.hold, lane.has_answered) for lane in self._lanes.values()]
+        due, next_at = await self._database.read(queue.outlook)
+        self._claimer.wake_at(next_at)
+        if due:
+            self._claimer.wake_in(_WHILE_WORK_WAITS_SECONDS)
+        standings = [(lane.hold, lane.has_news) for lane in self._lanes.values()]
         holds_changed, self._standings = standings != self._standings, standings
         if not due and not holds_changed:
             return
@@ -87,7 +97,7 @@ class Dispatcher:
                 if route := await self._escalation_route(rule, priority):
                     waiting[route].append((rule, {priority}))
         demands = {
-            route: queue.Demand(wanting, route.room, not route.has_suspect)
+            route: queue.Demand(wanting, route.offer(), not route.has_suspect)
             if isinstance(route, Lane)
             else queue.Demand(wanting, _POSTPONED_AT_ONCE, False)
             for route, wanting in waiting.items()
@@ -115,8 +125,8 @@ class Dispatcher:
         return lane if is_late or not lane else lane.delay or lane
 
     async def _show_hold(self, lane: Lane, lane_rules: list[Rule]) -> None:
-        # A hold from before a restart stands until the judge has answered.
-        if lane.hold or lane.has_answered:
+        # A hold from before a restart, or from another process, stands until the judge answers.
+        if lane.has_news:
             await self._set_hold(lane_rules, lane.hold)
 
     async def _set_hold(self, affected: list[Rule], hold: Hold | None) -> None:
@@ -159,6 +169,7 @@ class Dispatcher:
             await self._record_batch(batch)
             del self._unrecorded[: len(batch)]
             self._holder.drop(lease_of(result.evaluation) for result in batch)
+            self._claimer.wake()  # some may have gone back to the queue
 
     async def _record_batch(self, batch: list[Result]) -> None:
         """A result that the database will never take must not hold up the others for ever."""

@@ -1,13 +1,14 @@
 """All the background work, started and stopped together."""
 
 import asyncio
+import logging
+import signal
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 
 from tracejudge.alerts import checking
 from tracejudge.deliveries.courier import Courier
-from tracejudge.domain.errors import Overloaded
 from tracejudge.rules import backfill, expiry
 from tracejudge.rules.automations.actor import Actor
 from tracejudge.rules.dispatcher import Dispatcher
@@ -18,6 +19,8 @@ from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import alerts, backfills, feedback, labelled_jobs, retention, rules, trees
 from tracejudge.work.timers import Job, Timers
+
+log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -36,21 +39,37 @@ async def running(workspace: Workspace, *more: Coroutine[None, None, None]) -> A
         jobs |= {labelled_jobs.TIMER: partial(asking.advance, workspace), **teacher.jobs(workspace)}
     parts = (
         selector,
+        *([Dispatcher(workspace)] if is_judging else []),
         Actor(workspace),
         Timers(database, jobs, apart=[labelled_jobs.TIMER]),
         Recounter(database),
         Courier(database, workspace.vault),
     )
-    works = (database.keep_in_touch(), *(part.run() for part in parts), *more)
+    async with _together(database.keep_in_touch(), *(part.run() for part in parts), *more):
+        yield
+
+
+@asynccontextmanager
+async def _together(*works: Coroutine[None, None, None]) -> AsyncIterator[None]:
+    """If one dies, the process stops cleanly and with its error, rather than seeming to be well."""
+    fatal: list[BaseException] = []
+
+    def stop_if_dead(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            fatal.append(error)
+            signal.raise_signal(signal.SIGTERM)
+
     tasks = [asyncio.create_task(work) for work in works]
-    if is_judging:
-        tasks.append(asyncio.create_task(Dispatcher(workspace).run()))
+    for task in tasks:
+        task.add_done_callback(stop_if_dead)
     try:
         yield
     finally:
         for task in tasks:
+            task.remove_done_callback(stop_if_dead)
             task.cancel()
-        for task in tasks:
-            # With the database away, unfinished work is taken over when its lease ends.
-            with suppress(asyncio.CancelledError, Overloaded):
-                await task
+        for ending in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(ending, Exception) and not fatal:
+                log.warning("Some work is left to be taken over when its lease ends: %s", ending)
+    if fatal:
+        raise fatal[0]

@@ -1,6 +1,6 @@
 """How hard to press one judge. Each has its own lane, so a slow one holds up only its own rules."""
 
-import asyncio
+import math
 import time
 
 from tracejudge.domain.answers import Verdict
@@ -10,6 +10,7 @@ from tracejudge.domain.rules import Hold
 from tracejudge.judges import protocol
 from tracejudge.judges.protocol import Judge, JudgeError
 from tracejudge.monitoring import metrics
+from tracejudge.rules.slots import Slots
 from tracejudge.store.leases import Priority
 
 FIRST_PAUSE_SECONDS = 0.25
@@ -17,6 +18,7 @@ LONGEST_PAUSE_SECONDS = 30.0
 LONGEST_RETRY_AFTER_SECONDS = 3600.0
 FAULTS_BEFORE_PAUSE = 5
 FULL_SECONDS_BEFORE_BEHIND = 10.0
+NEWS_SECONDS = 10.0
 
 
 class Lane:
@@ -26,7 +28,7 @@ class Lane:
         self.has_suspect = False
         self.hold: Hold | None = None
         self.has_answered = False
-        self.slots = asyncio.Semaphore(judge.info.capacity)
+        self.slots = Slots(judge.info.capacity)
         # Twice what the judge takes, so that the next state is ready when a slot frees.
         self._most_claimed = 2 * judge.info.capacity
         self._window = self._most_claimed
@@ -35,6 +37,7 @@ class Lane:
         self._faults_in_a_row = 0
         self._last_error = ""
         self._full_since: float | None = None
+        self._heard_at = -math.inf
 
     @property
     def is_paused(self) -> bool:
@@ -42,7 +45,14 @@ class Lane:
 
     @property
     def room(self) -> int:
-        return 0 if self.is_paused else max(0, self._window - self._claimed)
+        window = min(self._window, 2 * self.slots.size)
+        return 0 if self.is_paused else max(0, window - self._claimed)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether it knows how the judge is now. If not, another process may know better."""
+        heard_at = max(self._heard_at, self._paused_until) if self.hold else self._heard_at
+        return time.monotonic() - heard_at < NEWS_SECONDS
 
     @property
     def is_well(self) -> bool:
@@ -56,6 +66,13 @@ class Lane:
         if self._full_since and time.monotonic() - self._full_since > FULL_SECONDS_BEFORE_BEHIND:
             return f"{self.judge.info.name} has more work than it keeps up with."
         return None
+
+    def want(self) -> None:
+        """Work for the judge is coming."""
+
+    def offer(self) -> int:
+        """Work is due. Returns how much of it to claim."""
+        return self.room
 
     def take(self, claimed: list[Evaluation]) -> None:
         self._claimed += len(claimed)
@@ -80,7 +97,7 @@ class Lane:
         return verdict
 
     def note_answer(self) -> None:
-        self.hold, self.has_answered = None, True
+        self.hold, self.has_answered, self._heard_at = None, True, time.monotonic()
         self._faults_in_a_row = 0
         if not self.is_paused:
             self._pauses_in_a_row = 0

@@ -12,22 +12,28 @@ from tracejudge.store import bulk, changes, new_feedback, projects, queue, rules
 from tracejudge.store.changes import Change
 from tracejudge.store.queue import Entry
 from tracejudge.store.selection import Candidate
-from tracejudge.work.loop import Loop
+from tracejudge.work.loop import POLL_SECONDS, Loop
 
 
 class Selector:
     def __init__(self, workspace: Workspace) -> None:
         self._database = workspace.database
         self._settle_time = workspace.settle_time
-        self._loop = Loop(self.step, every=1.0, gather=0.04)
+        self._batch: list[Change] = []
+        self._loop = Loop(self.step, every=POLL_SECONDS, gather=0.04)
         self._database.listen("changes", self._loop.wake)
 
     async def run(self) -> None:
-        await self._loop.run()
+        try:
+            await self._loop.run()
+        finally:
+            if self._batch and self._database.is_shared:
+                await self._database.write(changes.give_back, self._batch)
 
     async def step(self) -> bool:
         """Handle the oldest changes. Returns whether more are waiting."""
-        batch = await self._database.read(changes.oldest)
+        # A batch that a step before could not finish is still this process's to handle.
+        self._batch = batch = self._batch or await self._next_batch()
         if not batch:
             return False
         if grown := {change.trace_id for change in batch if not change.is_feedback}:
@@ -39,7 +45,15 @@ class Selector:
             await self._database.write(queue.enqueue, entries[-bulk.CHUNK :])
             del entries[-bulk.CHUNK :]
         await self._database.write(_hand_over, batch, entries)
+        self._batch = []
         return len(batch) == bulk.CHUNK
+
+    async def _next_batch(self) -> list[Change]:
+        if not self._database.is_shared:
+            return await self._database.read(changes.oldest)
+        if not await self._database.read(changes.any_unclaimed):
+            return []
+        return await self._database.write(changes.claim)
 
     async def promote_orphans(self, trace_ids: list[str]) -> dict[str, clock.Micros]:
         return await self._database.write(
@@ -59,7 +73,8 @@ class Selector:
         for project in projects.by_pk(connection, set(by_project) if enabled else set()).values():
             if covering := [rule for rule in enabled if rule.covers(project)]:
                 entries += self._match_in(connection, project, covering, by_project[project.pk])
-        return entries
+        # Two selectors may find the same, and would deadlock if they queued it in different orders.
+        return sorted(entries, key=lambda e: (e.candidate.arrived_at, e.candidate, e.rule.pk))
 
     def _match_in(
         self, connection: Connection, project: Project, covering: list[AnyRule], batch: list[Change]

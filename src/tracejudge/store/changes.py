@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.store import bulk
+from tracejudge.store import bulk, leases
 from tracejudge.store.database import announce
-from tracejudge.store.schema import changes
+from tracejudge.store.schema import Int, changes
 
 
 class Change(NamedTuple):
@@ -33,15 +33,48 @@ def append(
         announce(connection, "changes")
 
 
-_OLDEST = sa.select(changes).order_by(changes.c.pk).limit(bulk.CHUNK)
+_COLUMNS = changes.c[Change._fields]
+_UNCLAIMED = (
+    sa.select(changes.c.pk)
+    .where(sa.func.coalesce(changes.c.claimed_until, 0) <= sa.bindparam("now", type_=Int))
+    .order_by(changes.c.pk)
+)
+_FIRST = _UNCLAIMED.limit(1)
+_OLDEST = sa.select(*_COLUMNS).order_by(changes.c.pk).limit(bulk.CHUNK)
+_CLAIM = (
+    changes.update()
+    .where(leases.unlocked(changes, _UNCLAIMED.limit(bulk.CHUNK)))
+    .values(claimed_until=sa.bindparam("until"))
+    .returning(*_COLUMNS)
+)
 
 
 def oldest(connection: Connection) -> list[Change]:
+    """For a process that has the database to itself."""
     return [Change(*row) for row in connection.execute(_OLDEST).all()]
 
 
+def any_unclaimed(connection: Connection) -> bool:
+    return connection.scalar(_FIRST, {"now": clock.now()}) is not None
+
+
+def claim(connection: Connection) -> list[Change]:
+    """The oldest, for one lease. It takes no token, since selecting twice does no harm."""
+    now = clock.now()
+    claimed = connection.execute(_CLAIM, {"now": now, "until": now + leases.length(connection)})
+    return sorted(Change(*row) for row in claimed.all())
+
+
+def give_back(connection: Connection, claimed: list[Change]) -> None:
+    connection.execute(changes.update().where(_among(claimed)).values(claimed_until=None))
+
+
 def remove(connection: Connection, handled: list[Change]) -> None:
-    connection.execute(changes.delete().where(changes.c.pk.in_([change.pk for change in handled])))
+    connection.execute(changes.delete().where(_among(handled)))
+
+
+def _among(some: list[Change]) -> sa.ColumnElement[bool]:
+    return changes.c.pk.in_([change.pk for change in some])
 
 
 def is_waiting(connection: Connection, trace_id: str) -> bool:

@@ -50,6 +50,14 @@ def is_due(table: sa.Table, now: Any) -> sa.ColumnElement[bool]:
     return sa.and_(table.c.due_at <= now, table.c.token.is_(None))
 
 
+def next_due(table: sa.Table, which: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    """When the first of these rows can be claimed. `which` fixes their lane and priority."""
+    waiting = sa.select(table.c.due_at).where(
+        which, table.c.due_at.is_not(None), table.c.token.is_(None)
+    )
+    return waiting.order_by(table.c.due_at).limit(1).scalar_subquery()
+
+
 def unlocked(table: sa.Table, pks: sa.Select[Any]) -> sa.ColumnElement[bool]:
     """Those of the rows that no other transaction is at work on."""
     # A CTE is evaluated once; PostgreSQL may run a plain subquery again, and pass its limit.

@@ -110,22 +110,32 @@ def last_edits(connection: Connection, rule_pks: set[int]) -> dict[int, clock.Mi
     return dict(connection.execute(query.with_for_update(read=True)).all())
 
 
-def due_work(connection: Connection, *, of_automations: bool = False) -> dict[int, set[Priority]]:
+class Outlook(NamedTuple):
+    due: dict[int, set[Priority]]
     """For each rule, the priorities at which it has something to claim."""
-    rows = connection.execute(_due_work_query(of_automations), {"now": clock.now()}).all()
-    return {
-        rule_pk: {priority for priority, is_due in zip(Priority, flags, strict=True) if is_due}
-        for rule_pk, *flags in rows
-    }
+    next_at: clock.Micros | None
+    """When more will be due."""
+
+
+def outlook(connection: Connection, *, of_automations: bool = False) -> Outlook:
+    now, due, later = clock.now(), dict[int, set[Priority]](), []
+    for rule_pk, *moments in connection.execute(_outlook_query(of_automations)).all():
+        for priority, moment in zip(Priority, moments, strict=True):
+            if moment is not None and moment <= now:
+                due.setdefault(rule_pk, set()).add(priority)
+            elif moment is not None:
+                later.append(moment)
+    return Outlook(due, min(later, default=None))
 
 
 @cache
-def _due_work_query(of_automations: bool) -> AnySelect:
-    due = (evaluations.c.rule_pk == rules.c.pk) & leases.is_due(evaluations, sa.bindparam("now"))
-    flags = [sa.exists().where(due, evaluations.c.priority == int(p)) for p in Priority]
+def _outlook_query(of_automations: bool) -> AnySelect:
+    of_rule = evaluations.c.rule_pk == rules.c.pk
+    lanes = [of_rule & (evaluations.c.priority == int(priority)) for priority in Priority]
     acts = rules.c.evaluator_pk.is_(None)
     of_kind = rules.c.enabled & (acts if of_automations else ~acts)
-    return sa.select(rules.c.pk, *flags).where(of_kind, sa.or_(*flags))
+    moments = [leases.next_due(evaluations, lane) for lane in lanes]
+    return sa.select(rules.c.pk, *moments).where(of_kind)
 
 
 class Demand(NamedTuple, Generic[R]):

@@ -56,9 +56,9 @@ def record(connection: Connection, results: Sequence[Result]) -> list[Result]:
     leases.settle(connection, evaluations, {r.evaluation.pk: r.columns or {} for r in kept})
     if removed := {lease.pk for lease in held} - {result.evaluation.pk for result in kept}:
         connection.execute(evaluations.delete().where(evaluations.c.pk.in_(removed)))
-    add_spend(connection, _spend_of(kept))
     if answered := [result for result in kept if result.answers]:
         _add_answers(connection, answered)
+    add_spend(connection, _spend_of(kept))  # last, since every worker needs the same few rows
     return kept
 
 
@@ -69,7 +69,7 @@ def deleted_runs(connection: Connection, run_pks: set[int]) -> set[int]:
         missing = set(chunk)
         # On PostgreSQL, a run that ingest was rewriting escapes the lock, but is still there.
         while missing:
-            query = sa.select(runs.c.pk).where(runs.c.pk.in_(missing))
+            query = sa.select(runs.c.pk).where(runs.c.pk.in_(missing)).order_by(runs.c.id)
             unlocked = missing - set(connection.scalars(query.with_for_update(read=True)))
             if not unlocked:
                 break

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.store import changes, feedback, timers
+from tracejudge.store import bulk, changes, feedback, timers
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.schema import Int, runs
 
@@ -26,6 +26,12 @@ _ROOTLESS = (
     .where(_in_traces, runs.c.posted)
     .group_by(runs.c.trace_id)
     .having(sa.func.count(runs.c.parent_id) == sa.func.count())
+)
+
+# Of two processes that mend one trace, the one that saw less of it must not write last.
+# The order is the one in which ingest locks runs.
+_LOCK_ROOTS = (
+    sa.select(runs.c.pk).where(_in_traces, runs.c.is_root).order_by(runs.c.id).with_for_update()
 )
 
 _DEMOTE = (
@@ -96,6 +102,8 @@ def mend(connection: Connection, trace_ids: Collection[str], settle: clock.Micro
 def reconcile(connection: Connection, trace_ids: Collection[str]) -> Sequence[str]:
     """Returns those of the traces that have no root of their own."""
     traces: dict[str, object] = {"trace_ids": list(trace_ids)}
+    if not bulk.is_sqlite(connection):
+        connection.execute(_LOCK_ROOTS, traces)
     connection.execute(_DEMOTE, traces)
     connection.execute(_INHERIT_THREAD, traces | {"now": clock.now()})
     connection.execute(_TOTAL_TOKENS, traces)

@@ -2,12 +2,18 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from tracejudge.domain import clock
+from tracejudge.domain.errors import Overloaded
+
 log = logging.getLogger(__name__)
 
+POLL_SECONDS = 2.0
+"""For a loop that is told of its work: how long an announcement that was lost can delay it."""
 PAUSE_AFTER_ERROR = 1.0
 # A slow step means that the process is saturated. Resting in proportion leaves room for ingest.
 BUSY_SECONDS = 0.15
@@ -27,23 +33,39 @@ class Loop:
         self._every = every
         self._gather = gather
         self._woken = asyncio.Event()
+        self._next_step_by = math.inf
 
     def wake(self) -> None:
         self._woken.set()
 
+    def wake_in(self, seconds: float) -> None:
+        """For a step to say when the next is needed, if that is sooner than usual."""
+        self._next_step_by = min(self._next_step_by, time.monotonic() + seconds)
+
+    def wake_at(self, moment: clock.Micros | None) -> None:
+        if moment is not None:
+            self.wake_in((moment - clock.now()) / clock.SECOND)
+
     async def run(self) -> None:
         while True:
             self._woken.clear()
+            self._next_step_by = math.inf
             began = time.monotonic()
             try:
                 if await self._step():
                     continue
-            except Exception:
-                log.exception("%s failed, and will be tried again", self._step.__qualname__)
+            except Exception as error:
+                if isinstance(error, Overloaded):
+                    log.warning("Background work waits for the database: %s", error)
+                else:
+                    log.exception("%s failed, and will be tried again", self._step.__qualname__)
                 await asyncio.sleep(PAUSE_AFTER_ERROR)
                 continue
             took = time.monotonic() - began
-            await asyncio.sleep(min(max(self._gather, 2 * took - BUSY_SECONDS), LONGEST_REST))
+            rested_at = time.monotonic() + min(
+                max(self._gather, 2 * took - BUSY_SECONDS), LONGEST_REST
+            )
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._every):
+                async with asyncio.timeout(min(self._every, self._next_step_by - time.monotonic())):
                     await self._woken.wait()
+            await asyncio.sleep(rested_at - time.monotonic())

@@ -11,7 +11,7 @@ from tracejudge.store.bulk import AnyRow
 from tracejudge.store.database import Database
 from tracejudge.store.leases import lease_of
 from tracejudge.work.holder import Holder
-from tracejudge.work.loop import Loop
+from tracejudge.work.loop import POLL_SECONDS, Loop
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +31,9 @@ class Timers:
         self._jobs = jobs
         self._apart = apart
         self._running: set[str] = set()
-        self._turns: dict[tuple[str, str], list[AnyRow]] = {}
-        """By kind and key: the claim at work, and then the latest that has come meanwhile."""
         self._holder = Holder(database, schema.timers)
         self._tasks = asyncio.TaskGroup()
-        self._loop = Loop(self._start_due_jobs, every=0.5)
+        self._loop = Loop(self._start_due_jobs, every=POLL_SECONDS, gather=0.01)
         database.listen("timers", self._loop.wake)
 
     async def run(self) -> None:
@@ -48,8 +46,10 @@ class Timers:
             await self._holder.give_back()
 
     async def _start_due_jobs(self) -> None:
-        if idle := [kind for kind in self._jobs if kind not in self._running]:
-            for kind in await self._database.read(timers.kinds_due, idle):
+        for kind, due_at in (await self._database.read(timers.next_due, (*self._jobs,))).items():
+            if due_at > clock.now():
+                self._loop.wake_at(due_at)
+            elif kind not in self._running:
                 self._running.add(kind)
                 self._tasks.create_task(self._run_kind(kind))
 
@@ -62,23 +62,12 @@ class Timers:
         self._holder.hold(map(lease_of, claimed))
         if kind in self._apart:
             for timer in claimed:
-                self._queue_turn(kind, timer)
+                self._tasks.create_task(self._run_job(kind, [timer]))
         elif claimed:
             await self._run_job(kind, claimed)
         self._running.discard(kind)
-
-    def _queue_turn(self, kind: str, timer: AnyRow) -> None:
-        if not (turns := self._turns.setdefault((kind, timer.key), [])):
-            self._tasks.create_task(self._take_turns(kind, timer.key))
-        self._holder.drop(map(lease_of, turns[1:]))
-        turns[1:] = [timer]
-
-    async def _take_turns(self, kind: str, key: str) -> None:
-        turns = self._turns[kind, key]
-        while turns:
-            await self._run_job(kind, turns[:1])
-            del turns[0]
-        del self._turns[kind, key]
+        if claimed:
+            self._loop.wake()  # more of its kind may have come due meanwhile
 
     async def _run_job(self, kind: str, claimed: Sequence[AnyRow]) -> None:
         try:

@@ -1,5 +1,6 @@
 """From what a user wrote to everything that a call needs."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
@@ -106,22 +107,21 @@ def resolve(spec: JudgeSpec, settings: JudgeSettings, name: str | None = None) -
             options=min(spec.max_options or limits.options, limits.options),
         ),
     )
+    url, headers = _joined(base_url, service.path), tuple(sorted(spec.headers.items()))
+    capacity = spec.max_in_flight or settings.remote_capacity
+    account = url, model, service.secret_name, headers, capacity
     info = JudgeInfo(
         name=name or model,
         limits=service.limits,
-        capacity=spec.max_in_flight or settings.remote_capacity,
+        capacity=capacity,
         host=urlsplit(base_url).netloc,
         usd_per_million_tokens=service.usd_per_million_tokens,
         notices=(service.notice,) if service.notice else (),
         bills_per_state=service.wire != "logprobs",
+        identity=hashlib.sha256(repr(account).encode()).hexdigest()[:16],
     )
     return Endpoint(
-        service,
-        info,
-        _joined(base_url, service.path),
-        model,
-        tuple(sorted(spec.headers.items())),
-        spec.timeout_seconds or settings.remote_timeout_seconds,
+        service, info, url, model, headers, spec.timeout_seconds or settings.remote_timeout_seconds
     )
 
 

@@ -11,7 +11,7 @@ from tracejudge.rules.workspace import Workspace
 from tracejudge.store import queue, rules, schema
 from tracejudge.store.leases import Lease, lease_of
 from tracejudge.work.holder import Holder
-from tracejudge.work.loop import Loop
+from tracejudge.work.loop import POLL_SECONDS, Loop
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Actor:
         self._database = workspace.database
         self._holder = Holder(self._database, schema.evaluations)
         self._in_hand: list[Lease] = []
-        self._loop = Loop(self.step, every=1.0, gather=0.02)
+        self._loop = Loop(self.step, every=POLL_SECONDS, gather=0.02)
         self._database.listen("automations", self._loop.wake)
 
     async def run(self) -> None:
@@ -41,7 +41,9 @@ class Actor:
         if self._in_hand:  # the database failed during the step before
             await self._holder.give_back()
             self._let_go()
-        if not (due := await self._database.read(queue.due_work, of_automations=True)):
+        due, next_at = await self._database.read(queue.outlook, of_automations=True)
+        self._loop.wake_at(next_at)
+        if not due:
             return
         automations = await self._database.read(rules.enabled_automations, list(due))
         demand = queue.Demand([(each, due[each.pk]) for each in automations], AT_ONCE, True)

@@ -128,5 +128,7 @@ timers = numbered_table(
     required("kind", Text),
     required("key", Text),
     *lease_columns("timers", lane="kind"),
+    # The time that it was set for while its job was running.
+    sa.Column("set_meanwhile", Int),
     sa.UniqueConstraint("kind", "key"),
 )

@@ -187,4 +187,6 @@ changes = numbered_table(
     required("trace_id", Text),
     required("is_feedback", sa.Boolean),
     required("changed_at", Int),
+    # Until then, the selectors of other processes pass it over.
+    sa.Column("claimed_until", Int),
 )
