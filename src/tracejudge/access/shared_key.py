@@ -9,7 +9,7 @@ from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.store import bulk, health, key_witness
 
 
-def opens(vault: Vault, sealed: str) -> bool:
+def _opens(vault: Vault, sealed: str) -> bool:
     try:
         vault.unseal(sealed)
     except Invalid:
@@ -17,16 +17,23 @@ def opens(vault: Vault, sealed: str) -> bool:
     return True
 
 
-def is_shared(connection: Connection, vault: Vault) -> bool:
+def fits(connection: Connection, vault: Vault) -> bool:
     """Whether `vault` has the installation's key, or may give it one."""
     witness = key_witness.read(connection)
-    if witness and opens(vault, witness):
+    if witness and _opens(vault, witness):
         return True
     stored = list(chain.from_iterable(health.sealed_values(connection).values()))
     if not witness:
-        return not stored or any(opens(vault, sealed) for sealed in stored)
+        return not stored or any(_opens(vault, sealed) for sealed in stored)
     # SQLite has no other process to disagree with, so a key that guards nothing may change.
     return bulk.is_sqlite(connection) and not stored
+
+
+def unreadable(connection: Connection, vault: Vault) -> str:
+    """Such as "2 in secrets, 1 in destinations". Empty if `vault` opens all that is stored."""
+    stored = health.sealed_values(connection)
+    counts = {table: sum(not _opens(vault, v) for v in values) for table, values in stored.items()}
+    return ", ".join(f"{n} in {table.replace('_', ' ')}" for table, n in counts.items() if n)
 
 
 def wrong_key(source: str) -> Conflict:
@@ -40,7 +47,7 @@ def wrong_key(source: str) -> Conflict:
 def join(connection: Connection, vault: Vault, source: str) -> None:
     """The first process to start decides the key. `source` says where this one's is from."""
     bulk.take_turns(connection, "encryption key")
-    if not is_shared(connection, vault):
+    if not fits(connection, vault):
         raise wrong_key(source)
     adopt(connection, vault)
 

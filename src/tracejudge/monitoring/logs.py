@@ -42,7 +42,7 @@ def install(format: Format | None = None, level: Level = "info") -> None:
     threading.excepthook = lambda crash: log.error("A thread failed", exc_info=crash.exc_value)
     sys.unraisablehook = lambda crash: log.error("A clean-up failed", exc_info=crash.exc_value)
     warnings.showwarning = lambda message, category, filename, lineno, file=None, line=None: (
-        log.warning("%s at %s:%s", category.__name__, filename, lineno)
+        log.warning("%s: see %s:%s", category.__name__, filename, lineno)
     )
 
 

@@ -10,6 +10,9 @@ _NAME = "key witness"
 
 
 def read(connection: Connection) -> str | None:
+    """The database may be in an earlier format."""
+    if not sa.inspect(connection).has_table(installation.name):
+        return None
     return connection.scalar(sa.select(installation.c.value).where(installation.c.name == _NAME))
 
 

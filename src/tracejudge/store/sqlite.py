@@ -6,6 +6,7 @@ import queue
 import sqlite3
 import threading
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -28,13 +29,18 @@ PURGE_TRIES = 50
 _COARSE_COLUMNS = {"project_pk", "rule_pk", "dataset_id", "key", "kind", "status", "priority"}
 
 
+def lock_for(path: Path) -> AbstractContextManager[object]:
+    """One process at a time may write the file. The lock is held from this call on."""
+    try:
+        return FileLock(path.with_suffix(".lock"), thread_local=False).acquire(blocking=False)
+    except Timeout:
+        raise Conflict(f"Another tracejudge process is using {path.parent}.") from None
+
+
 class SQLiteDatabase(Database):
     def __init__(self, path: Path, lease: int = LEASE) -> None:
-        self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise Conflict(f"Another tracejudge process is using {path.parent}.") from None
+        self._lock = ExitStack()
+        self._lock.enter_context(lock_for(path))
         engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(path)),
             pool_size=READERS + 1,
@@ -47,7 +53,7 @@ class SQLiteDatabase(Database):
         try:
             self._connection = engine.connect()
         except sa.exc.DBAPIError as error:
-            self._lock.release()
+            self._lock.close()
             raise Invalid(f"Cannot open {path}: {error.orig}.") from None
         self._connection.exec_driver_sql("PRAGMA cache_size = -32000")
         self._writes: queue.SimpleQueue[Write | None] = queue.SimpleQueue()
@@ -76,7 +82,7 @@ class SQLiteDatabase(Database):
         self._writer.join()
         self._connection.close()
         super().close()
-        self._lock.release()
+        self._lock.close()
 
     def _submit(self, operation: Operation) -> Future[Any]:
         future: Future[Any] = Future()

@@ -23,13 +23,14 @@ def formats(connection: sa.Connection) -> tuple[str | None, str]:
     return current, known[-1]
 
 
-def upgrade(connection: sa.Connection) -> None:
+def upgrade(connection: sa.Connection, to: str | None = None) -> None:
+    """To the latest format, unless another is named."""
     current, latest = formats(connection)
-    if current == latest:
+    if current == (to or latest):
         return  # without importing Alembic, which would slow every start
 
     from alembic import command, config
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    command.upgrade(settings, "head")
+    command.upgrade(settings, to or "head")
