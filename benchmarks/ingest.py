@@ -2,8 +2,9 @@
 
     python -m benchmarks.ingest [--traces 6000] [--rounds 3] [--senders 4]
 
-Each round times the floor and then both routes, each on an empty database. The server is killed
-as soon as its last reply has come, and the runs are then counted in its file.
+Each round times the floor, and then both routes on SQLite and on PostgreSQL, each on an empty
+database. The server is killed as soon as its last reply has come, and the runs are then counted.
+PostgreSQL runs on this machine, with its default settings.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import msgspec
@@ -22,7 +23,9 @@ import requests
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks import load
+from tests import postgres
 from tests.servers import Server
+from tests.stored import database_of
 
 FLOOR_SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -87,9 +90,20 @@ def post_all(server: Server, bodies: list[load.Request], senders: int = 4) -> fl
     return time.perf_counter() - started
 
 
-def serve(bodies: list[load.Request], spans: int, senders: int, folder: Path) -> Served:
+def serve(bodies: list[load.Request], spans: int, senders: int, url: str | None) -> Served:
+    with tempfile.TemporaryDirectory() as scratch:
+        server = Server(Path(scratch) / "data", TRACEJUDGE_DATABASE_URL=url)
+        served = measure(server, bodies, senders)
+        with database_of(server) as database:
+            stored = database.exec_driver_sql("SELECT count(finished_at) FROM runs").scalar()
+    if stored != spans:
+        raise SystemExit(f"{spans} spans were acknowledged, but {stored} were stored.")
+    return served
+
+
+def measure(server: Server, bodies: list[load.Request], senders: int) -> Served:
     launched = time.perf_counter()
-    with Server(folder) as server:
+    with server:
         ready_seconds = time.perf_counter() - launched
         process = psutil.Process(server.process.pid)
         time.sleep(1)
@@ -99,11 +113,6 @@ def serve(bodies: list[load.Request], spans: int, senders: int, folder: Path) ->
         seconds = post_all(server, bodies, senders)
         cpu_seconds = sum(process.cpu_times()[:2]) - cpu_before
         server.kill()
-
-    with closing(sqlite3.connect(next(folder.glob("*.db")))) as database:
-        [stored] = database.execute("SELECT count(finished_at) FROM runs").fetchone()
-    if stored != spans:
-        raise SystemExit(f"{spans} spans were acknowledged, but {stored} were stored.")
     return Served(seconds, cpu_seconds, ready_seconds, idle_bytes)
 
 
@@ -120,27 +129,37 @@ def main() -> None:
     }
 
     floors: list[float] = []
-    served: dict[str, list[Served]] = {route: [] for route in routes}
-    for _ in range(options.rounds):
-        with tempfile.TemporaryDirectory() as scratch:
-            floors.append(floor(routes["OTLP"], Path(scratch)))
+    on_sqlite: dict[str, list[Served]] = {route: [] for route in routes}
+    on_postgres: dict[str, list[Served]] = {route: [] for route in routes}
+    with postgres.postgres_server() as postgres_url:
+        for _ in range(options.rounds):
+            with tempfile.TemporaryDirectory() as scratch:
+                floors.append(floor(routes["OTLP"], Path(scratch)))
             for route, bodies in routes.items():
-                served[route].append(serve(bodies, spans, options.senders, Path(scratch) / route))
+                on_sqlite[route].append(serve(bodies, spans, options.senders, None))
+                url = postgres.new_database(postgres_url)
+                on_postgres[route].append(serve(bodies, spans, options.senders, url))
 
     size = sum(len(request.body) for request in routes["OTLP"]) / spans
     print(f"{spans:,} spans of {size:.0f} bytes; medians of {options.rounds} rounds")
     floor_seconds = statistics.median(floors)
-    print(f"{'floor':<10}{spans / floor_seconds:>8,.0f} spans/s")
-    for route, rounds in served.items():
-        seconds = statistics.median(each.seconds for each in rounds)
-        cpu_seconds = statistics.median(each.cpu_seconds for each in rounds)
+    print(f"floor: {spans / floor_seconds:,.0f} spans/s")
+    print(f"{'':<10}{'SQLite':>8}{'of floor':>10}{'µs a span':>11}", end="")
+    print(f"{'PostgreSQL':>13}{'of SQLite':>11}{'µs a span':>11}")
+    for route in routes:
+        lite, shared = median_of(on_sqlite[route]), median_of(on_postgres[route])
         print(
-            f"{route:<10}{spans / seconds:>8,.0f} spans/s, {floor_seconds / seconds:.0%} of the "
-            f"floor, {cpu_seconds / spans * 1e6:.0f} µs of server CPU a span"
+            f"{route:<10}{spans / lite.seconds:>8,.0f}{floor_seconds / lite.seconds:>10.0%}"
+            f"{lite.cpu_seconds / spans * 1e6:>11.0f}{spans / shared.seconds:>13,.0f}"
+            f"{lite.seconds / shared.seconds:>11.0%}{shared.cpu_seconds / spans * 1e6:>11.0f}"
         )
-    starts = [each for rounds in served.values() for each in rounds]
-    print(f"ready in {statistics.median(each.ready_seconds for each in starts):.2f} s")
-    print(f"{statistics.median(each.idle_bytes for each in starts) / 1e6:.0f} MB when idle")
+    print("Rates are spans a second. The CPU time is the server's, without PostgreSQL's own.")
+    start = median_of([each for rounds in on_sqlite.values() for each in rounds])
+    print(f"on SQLite: ready in {start.ready_seconds:.2f} s, {start.idle_bytes / 1e6:.0f} MB idle")
+
+
+def median_of(rounds: list[Served]) -> Served:
+    return Served(*map(statistics.median, zip(*map(astuple, rounds), strict=True)))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="put `server` on PostgreSQL too")
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     with postgres.postgres_server(durable=False) as url:
@@ -52,25 +56,23 @@ def database(database_url, migrated_file, tmp_path):
     opened.close()
 
 
+def shared_server(request, *, on_postgres):
+    url = postgres.new_database(request.getfixturevalue("postgres_url")) if on_postgres else None
+    folder = request.getfixturevalue("tmp_path_factory").mktemp(request.fixturename) / "data"
+    with Server(folder, TRACEJUDGE_DATABASE_URL=url, TRACEJUDGE_SETTLE_SECONDS=0.5) as shared:
+        yield shared
+    assert "Traceback" not in shared.log.read_text()
+
+
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(request):
     """One server for the whole run, so each test uses a project of its own."""
-    with Server(
-        tmp_path_factory.mktemp("server") / "data", TRACEJUDGE_SETTLE_SECONDS=0.5
-    ) as shared:
-        yield shared
-    assert "Traceback" not in shared.log.read_text()
+    yield from shared_server(request, on_postgres=request.config.getoption("postgres"))
 
 
 @pytest.fixture(scope="session")
-def postgres_backed_server(postgres_url, tmp_path_factory):
-    with Server(
-        tmp_path_factory.mktemp("postgres") / "data",
-        TRACEJUDGE_DATABASE_URL=postgres.new_database(postgres_url),
-        TRACEJUDGE_SETTLE_SECONDS=0.5,
-    ) as shared:
-        yield shared
-    assert "Traceback" not in shared.log.read_text()
+def postgres_backed_server(request):
+    yield from shared_server(request, on_postgres=True)
 
 
 @pytest.fixture(params=["server", "postgres_backed_server"], ids=["sqlite", "postgres"])

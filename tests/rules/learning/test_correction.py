@@ -1,13 +1,13 @@
 """Labels lead to a correction, which is a version like any other."""
 
-import sqlite3
 import uuid
-from contextlib import closing
 from itertools import islice
 
 import pytest
+import sqlalchemy as sa
 
 from tests.servers import eventually
+from tests.stored import database_of
 from tests.teaching import (
     TOPIC,
     answers_on,
@@ -142,11 +142,15 @@ def test_a_correction_that_cannot_be_run_holds_its_rule_alone_and_costs_nothing(
     judge = {"provider": "typesafe_compatible", "base_url": rig.jev.url}
     state = {"prompt": [["human", "{{text}}"]], "variable_mapping": {"text": "input.text"}}
     basis = Definition(judge=judge, state=state, questions={"topic": question}).basis("topic")
-    with closing(sqlite3.connect(rig.server.data_dir / "tracejudge.db")) as stored, stored:
+    findings = to_text(CorrectionFindings(basis, "", offered=True))
+    with database_of(rig.server) as stored:
         stored.execute(
-            "INSERT INTO fits (id, evaluator_pk, key, findings, is_kept, created_at, duration, "
-            "arrays) SELECT ?, pk, 'topic', ?, 0, 0, 0, x'00' FROM evaluators WHERE id = ?",
-            (fit_id, to_text(CorrectionFindings(basis, "", offered=True)), rule["evaluator_id"]),
+            sa.text(
+                "INSERT INTO fits (id, evaluator_pk, key, findings, is_kept, created_at, duration, "
+                "arrays) SELECT :id, pk, 'topic', :findings, false, 0, 0, :arrays FROM evaluators "
+                "WHERE id = :of"
+            ),
+            {"id": fit_id, "findings": findings, "arrays": b"\0", "of": rule["evaluator_id"]},
         )
     learning(rig, rule, "POST", "/corrections", {"fit_ids": [fit_id]})
     neighbour = rig.rule()
