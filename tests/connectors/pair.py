@@ -1,5 +1,7 @@
 """A project on a far server, behind the proxy, and the project on a near server that follows it."""
 
+import time
+
 from tests.connectors.proxy import KEY
 from tests.rig import Rig, ago
 from tests.servers import Server, eventually
@@ -40,6 +42,7 @@ class Pair:
         """The status, once it has these values. A function tests its value."""
 
         def reached():
+            time.sleep(0.2 if seconds > 30 else 0)  # asking takes the server's time too
             status = self.on()
             tests = (w(status[n]) if callable(w) else status[n] == w for n, w in wanted.items())
             return all(tests) and status

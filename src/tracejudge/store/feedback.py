@@ -151,9 +151,9 @@ def search(
             query = query.where(column.in_(wanted))
     if source_types:
         starts = [f'{{"type":{dump_optional(source_type)}' for source_type in source_types]
-        query = query.where(
-            sa.or_(*(feedback.c.source.startswith(s, autoescape=True) for s in starts))
-        )
+        is_from = [feedback.c.source.startswith(start, autoescape=True) for start in starts]
+        unsaid = [feedback.c.source.is_(None)] if "api" in source_types else []
+        query = query.where(sa.or_(*is_from, *unsaid))
     if min_created or max_created:
         query = query.where(
             feedback.c.created_at.between(min_created or 0, max_created or clock.LATEST)
