@@ -27,7 +27,7 @@ def claim(connection, rule, runs, revision=0):
     by_subject = {run.thread_id if revision else run.id: run for run in runs}
     found = [Candidate(s, revision, run.project_pk, run.trace_id) for s, run in by_subject.items()]
     queue.enqueue(connection, [queue.Entry(rule, candidate, 0) for candidate in found])
-    demand = queue.Demand([(rule, {Priority.LIVE})], len(found), False)
+    demand = queue.Demand([(rule, {Priority.LIVE})], len(found))
     [shares] = queue.claim(connection, [demand])
     return [
         Claim(rule, evaluation, "state", [by_subject[evaluation.subject]])

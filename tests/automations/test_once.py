@@ -37,7 +37,7 @@ async def automation(database):
 
 async def planned(database, id):
     automation = await database.read(rules.get_automation, id)
-    demand = queue.Demand([(automation, set(Priority))], 10, True)
+    demand = queue.Demand([(automation, set(Priority))], 10)
     [[(_, claimed)]] = await database.write(queue.claim, [demand])
     return await database.read(steps.prepare, Links("http://here"), automation, claimed, 0)
 

@@ -15,6 +15,7 @@ from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.judges.protocol import Unavailable
 from tracejudge.rules import editing
+from tracejudge.rules.claiming import Claims
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.readiness import MAX_CRASHES
 from tracejudge.store import evaluators, feedback, leases, logs, projects, queue, results, schema
@@ -49,7 +50,7 @@ async def rule(database):
 
 
 async def claim(database, rules, room):
-    demand = queue.Demand([(rule, set(Priority)) for rule in rules], room, takes_a_suspect=True)
+    demand = queue.Demand([(rule, set(Priority)) for rule in rules], room)
     (shares,) = await database.write(queue.claim, [demand])
     return [evaluation for _, claimed in shares for evaluation in claimed]
 
@@ -114,22 +115,48 @@ async def test_a_run_deleted_while_it_is_judged_leaves_nothing(database, rule):
     assert await database.read(feedback.search) == await database.read(logs.entries, rule.pk) == []
 
 
-async def test_after_a_crash_work_is_retried_singly_and_a_culprit_is_set_aside(database, rule):
-    await database.write(add_work, rule, 3)
-    assert len(await claim(database, [rule], 10)) == 3
+async def test_after_one_crash_work_goes_back_as_it_was(database, rule):
+    await database.write(add_work, rule, 2)
+    await database.write(add_work, rule, 1, Priority.BACKFILL)
+    await claim(database, [rule], 10)
 
-    for _ in range(MAX_CRASHES - 1):
-        await crash(database)
-        assert len(await claim(database, [rule], 10)) == 1
     await crash(database)
+
+    assert Counter(item.priority for item in await claim(database, [rule], 10)) == {0: 2, 1: 1}
+
+
+async def test_after_two_crashes_work_is_retried_singly_and_a_culprit_is_set_aside(database, rule):
+    await database.write(add_work, rule, 3)
+
+    for tried_together in (3, 3, *[1] * (MAX_CRASHES - 2)):
+        assert len(await claim(database, [rule], 10)) == tried_together
+        await crash(database)
     await database.write(results.record, [await prepared(database, rule)])
 
     found = [entry.evaluation for entry in await database.read(logs.entries, rule.pk)]
     assert sorted((e.status, e.crashes) for e in found) == [
         ("failed", 5),
-        ("queued", 1),
-        ("queued", 1),
+        ("queued", 2),
+        ("queued", 2),
     ]
+
+
+async def test_a_process_holds_one_suspect_in_all_its_lanes_until_that_is_stored(database, rule):
+    rules, claims = [rule, await database.write(new_rule)], Claims(database)
+    for each in rules:
+        await database.write(add_work, each, 2, Priority.SUSPECT)
+    lanes = [queue.Demand([(each, set(Priority))], 10) for each in rules]
+
+    async def take():
+        granted = await claims.take(lanes)
+        return [item for shares in granted for _, claimed in shares for item in claimed]
+
+    (suspect,), nothing = await asyncio.gather(take(), take())
+    live = await database.write(add_work, rule, 1)
+    assert (nothing, [item.subject for item in await take()]) == ([], live)
+
+    claims.let_go([leases.lease_of(suspect)])
+    assert len(await take()) == 1
 
 
 async def test_a_passing_fault_is_given_up_after_a_day(database, rule):

@@ -75,7 +75,7 @@ class Dispatcher:
         enabled = await self._database.read(rules.enabled, None if holds_changed else list(due))
         if not (demands := await self._demands(enabled, due)):
             return
-        granted = await self._database.write(queue.claim, list(demands.values()))
+        granted = await self._workspace.claims.take(list(demands.values()))
         for route, shares in zip(demands, granted, strict=True):
             for rule, claimed in shares:
                 if isinstance(route, Lane):
@@ -97,9 +97,9 @@ class Dispatcher:
                 if route := await self._escalation_route(rule, priority):
                     waiting[route].append((rule, {priority}))
         demands = {
-            route: queue.Demand(wanting, route.offer(), not route.has_suspect)
+            route: queue.Demand(wanting, route.offer())
             if isinstance(route, Lane)
-            else queue.Demand(wanting, _POSTPONED_AT_ONCE, False)
+            else queue.Demand(wanting, _POSTPONED_AT_ONCE)
             for route, wanting in waiting.items()
         }
         return {route: demand for route, demand in demands.items() if demand.room}
@@ -144,6 +144,8 @@ class Dispatcher:
                 steps = await asking.for_second_judge(self._workspace, route, rule, claimed)
             else:
                 steps = await asking.for_first_judge(self._workspace, route, rule, claimed)
+        except Overloaded:
+            steps = [Claim(rule, evaluation).untried() for evaluation in claimed]
         except Exception:
             log.exception("Could not load the runs for rule %s", rule.id)
             fault = Unavailable("The run could not be read from the database.")
@@ -159,7 +161,7 @@ class Dispatcher:
 
     def _finish(self, route: Route, result: Result) -> None:
         if isinstance(route, Lane):
-            route.release(result.evaluation)
+            route.release()
         self._unrecorded.append(result)
         self._recorder.wake()
         self._claimer.wake()
@@ -168,7 +170,9 @@ class Dispatcher:
         if batch := self._unrecorded[:]:
             await self._record_batch(batch)
             del self._unrecorded[: len(batch)]
-            self._holder.drop(lease_of(result.evaluation) for result in batch)
+            settled = [lease_of(result.evaluation) for result in batch]
+            self._holder.drop(settled)
+            self._workspace.claims.let_go(settled)
             self._claimer.wake()  # some may have gone back to the queue
 
     async def _record_batch(self, batch: list[Result]) -> None:

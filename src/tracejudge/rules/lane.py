@@ -11,7 +11,6 @@ from tracejudge.judges import protocol
 from tracejudge.judges.protocol import Judge, JudgeError
 from tracejudge.monitoring import metrics
 from tracejudge.rules.slots import Slots
-from tracejudge.store.leases import Priority
 
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 30.0
@@ -25,7 +24,6 @@ class Lane:
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
         self._claimed = 0
-        self.has_suspect = False
         self.hold: Hold | None = None
         self.has_answered = False
         self.slots = Slots(judge.info.capacity)
@@ -77,13 +75,11 @@ class Lane:
     def take(self, claimed: list[Evaluation]) -> None:
         self._claimed += len(claimed)
         self._full_since = None if self.room else self._full_since or time.monotonic()
-        self.has_suspect |= any(item.priority == Priority.SUSPECT for item in claimed)
 
-    def release(self, evaluation: Evaluation) -> None:
+    def release(self) -> None:
         self._claimed -= 1
         if not self._claimed:
             self._full_since = None
-        self.has_suspect &= evaluation.priority != Priority.SUSPECT
 
     async def ask(self, state: Content, questions: Questions, *, fresh: bool = False) -> Verdict:
         """For a caller that holds one of the slots. The lane learns from how it went."""

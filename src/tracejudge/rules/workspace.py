@@ -14,6 +14,7 @@ from tracejudge.domain.links import Links
 from tracejudge.judges.keys import environment_secrets, host_allowed, operator_hosts
 from tracejudge.judges.protocol import Judge, NotReady
 from tracejudge.judges.registry import Judges
+from tracejudge.rules.claiming import Claims
 from tracejudge.rules.lanes import Lanes
 from tracejudge.rules.learning.heads import Heads
 from tracejudge.settings import Settings
@@ -46,6 +47,7 @@ class Workspace:
         self.endpoints = Snapshot(self.database, self._load_endpoints, "judges")
         self.judges = Judges(self._secret_for, self.endpoints.get)
         self.lanes = Lanes()
+        self.claims = Claims(self.database)
         self.heads = Heads(self.database)
 
     async def aclose(self) -> None:

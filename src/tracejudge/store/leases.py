@@ -25,7 +25,7 @@ class Priority(IntEnum):
     LIVE = 0
     BACKFILL = 1
     SUSPECT = 2
-    """Held by a worker that died. Claimed one at a time, so that the culprit is found."""
+    """It may be what crashes workers. Claimed one at a time, so that the culprit is found."""
     ESCALATED = 3
     """An evaluation that waits for its second judge, with nothing recorded yet."""
     ESCALATED_LATE = 4
@@ -136,11 +136,13 @@ def any_ended(connection: Connection, table: sa.Table) -> bool:
 
 
 def recover(connection: Connection, table: sa.Table, ended_by: clock.Micros) -> None:
-    """Take back rows whose lease has ended, and count a crash against each."""
+    """Take back rows whose lease has ended, and count a crash against each.
+
+    Most deaths are no row's fault, so it takes two to make a suspect.
+    """
+    priority = sa.case((table.c.crashes > 0, int(Priority.SUSPECT)), else_=table.c.priority)
     connection.execute(
         table.update()
         .where(unlocked(table, _ended(table, ended_by)))
-        .values(
-            token=None, due_at=clock.now(), crashes=table.c.crashes + 1, priority=Priority.SUSPECT
-        )
+        .values(token=None, due_at=clock.now(), crashes=table.c.crashes + 1, priority=priority)
     )

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -21,6 +21,7 @@ from tracejudge.store.schema import evaluations, evaluator_versions, rules
 from tracejudge.store.selection import Candidate
 
 R = TypeVar("R", bound=AnyRule)
+Shares: TypeAlias = list[tuple[R, list[Evaluation]]]
 
 
 class Entry(NamedTuple):
@@ -143,33 +144,45 @@ class Demand(NamedTuple, Generic[R]):
 
     waiting: list[tuple[R, set[Priority]]]
     room: int
-    takes_a_suspect: bool
 
 
-_CLAIM_ORDER = (
-    Priority.SUSPECT, Priority.LIVE, Priority.ESCALATED, Priority.ESCALATED_LATE, Priority.BACKFILL,
-)  # fmt: skip
+_CLAIM_ORDER = (Priority.LIVE, Priority.ESCALATED, Priority.ESCALATED_LATE, Priority.BACKFILL)
 
 
 def claim(
-    connection: Connection, demands: Sequence[Demand[R]]
-) -> list[list[tuple[R, list[Evaluation]]]]:
-    return [_meet(connection, demand) for demand in demands]
+    connection: Connection, demands: Sequence[Demand[R]], *, takes_a_suspect: bool = True
+) -> list[Shares[R]]:
+    """Among them all, there is one suspect at most."""
+    suspect = _claim_a_suspect(connection, demands) if takes_a_suspect else {}
+    return [_meet(connection, demand, suspect.get(at, [])) for at, demand in enumerate(demands)]
 
 
-def _meet(connection: Connection, demand: Demand[R]) -> list[tuple[R, list[Evaluation]]]:
+def _claim_a_suspect(connection: Connection, demands: Sequence[Demand[R]]) -> dict[int, Shares[R]]:
+    """By the position of the demand that it goes to."""
+    wanting = [
+        (at, rule)
+        for at, demand in enumerate(demands)
+        for rule, priorities in demand.waiting
+        if demand.room and Priority.SUSPECT in priorities
+    ]
+    random.shuffle(wanting)
+    for at, rule in wanting:
+        if claimed := _claim(connection, rule, Priority.SUSPECT, 1):
+            return {at: [(rule, claimed)]}
+    return {}
+
+
+def _meet(connection: Connection, demand: Demand[R], suspect: Shares[R]) -> Shares[R]:
     """Live work goes before backfill, and the rules at one priority get equal parts."""
-    room, shares = demand.room, []
+    room, shares = demand.room - len(suspect), [*suspect]
     for priority in _CLAIM_ORDER:
         wanting = [rule for rule, priorities in demand.waiting if priority in priorities]
         random.shuffle(wanting)  # so that no rule always gets the remainder
-        allowed = min(room, int(demand.takes_a_suspect)) if priority is Priority.SUSPECT else room
-        while wanting and allowed:
-            part = min(allowed, max(_SMALLEST_PART, math.ceil(allowed / len(wanting))))
+        while wanting and room:
+            part = min(room, max(_SMALLEST_PART, math.ceil(room / len(wanting))))
             rule = wanting.pop(0)
             if claimed := _claim(connection, rule, priority, part):
                 shares.append((rule, claimed))
-                allowed -= len(claimed)
                 room -= len(claimed)
             if len(claimed) == part:
                 wanting.append(rule)  # it may have more, for room that the others leave

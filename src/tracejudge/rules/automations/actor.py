@@ -46,8 +46,8 @@ class Actor:
         if not due:
             return
         automations = await self._database.read(rules.enabled_automations, list(due))
-        demand = queue.Demand([(each, due[each.pk]) for each in automations], AT_ONCE, True)
-        (shares,) = await self._database.write(queue.claim, [demand])
+        demand = queue.Demand([(each, due[each.pk]) for each in automations], AT_ONCE)
+        (shares,) = await self._workspace.claims.take([demand])
         self._in_hand = [lease_of(entry) for _, claimed in shares for entry in claimed]
         self._holder.hold(self._in_hand)
         for automation, claimed in shares:
@@ -58,6 +58,7 @@ class Actor:
 
     def _let_go(self) -> None:
         self._holder.drop(self._in_hand)
+        self._workspace.claims.let_go(self._in_hand)
         self._in_hand = []
 
     async def _work_on(self, automation: Automation, claimed: list[Evaluation]) -> None:
