@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from tracejudge.connectors import editing
 from tracejudge.connectors.editing import Change, NewConnection
 from tracejudge.domain.connections import HOSTED_URL, Link
-from tracejudge.domain.errors import Invalid
+from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.store import connections, written_answers
-from tracejudge.web.errors import at_field
+from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.routing import (
     ADMINS,
@@ -66,7 +66,10 @@ async def save_connection(request: Request, workspace: TheWorkspace, form: TheFo
     link, change = await workspace.database.read(connections.get, id), Change(**_fields(form))
     with at_field("api_key"):
         editing.check_key_given(change, link)
-    await editing.update(workspace, link, change)
+    try:
+        await editing.update(workspace, link, change)
+    except Conflict as error:
+        raise FieldErrors({"prefix": str(error)}) from None
     return redirect(request, PATH, "Connection saved")
 
 
