@@ -104,7 +104,7 @@ def test_an_example_is_traced_read_and_judged(server, name):
     ]
 
     answers = {
-        (entry["key"], entry["run_id"] or entry["feedback_thread_id"])
+        (entry["key"], entry["feedback_thread_id"] or entry["run_id"])
         for entry in server.call("GET", "/feedback", session=id)
     }
     assert answers == {

@@ -31,7 +31,7 @@ def test_every_route_but_health_needs_a_key(server):
     routes = [*every_route(server), ("GET", "/openapi.json"), ("GET", "/no/such/route")]
     for key in ("", "wrong"):
         allowed = [route for route in routes if status_with(server, key, *route) != 401]
-        assert allowed == [("GET", "/healthz")]
+        assert allowed == [("GET", "/healthz"), ("GET", "/readyz")]
 
 
 def test_the_key_can_be_a_bearer_token(server):
@@ -47,6 +47,8 @@ def test_an_ingest_key_reads_nothing_and_a_reviewer_changes_only_feedback(server
 
     assert {path for method, path in allowed("ingest") if method == "GET"} == {
         "/healthz",
+        "/readyz",
+        "/openapi.json",
         "/api/v1/info",
     }
     for method, path in allowed("reviewer"):
