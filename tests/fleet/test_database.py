@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tests import postgres
 from tracejudge.domain import clock
-from tracejudge.store import bulk, changes, leases, schema, timers
+from tracejudge.store import bulk, changes, leases, projects, schema, timers
 from tracejudge.store.database import announce
 from tracejudge.store.postgres import PostgresDatabase
 
@@ -116,6 +116,19 @@ async def test_a_timer_that_is_set_while_it_runs_is_not_started_twice(database):
 
     await database.write(timers.finish, await database.write(timers.claim, "kind"), {})
     assert await database.read(timers.next_due, ("kind",)) == {}
+
+
+async def test_a_project_that_a_peer_makes_at_the_same_moment_is_used(pair, monkeypatch):
+    ours, theirs = pair
+    create, loop, made = projects.create, asyncio.get_running_loop(), []
+
+    def after_the_peer(connection, name, **fields):
+        made.append(asyncio.run_coroutine_threadsafe(theirs.write(create, name), loop).result())
+        return create(connection, name, **fields)
+
+    monkeypatch.setattr(projects, "create", after_the_peer)
+
+    assert await ours.write(projects.pk_for_runs, None, "new") == made[0].pk
 
 
 async def test_a_lease_is_as_long_as_the_database_was_told(pair):

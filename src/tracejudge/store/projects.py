@@ -39,7 +39,12 @@ def pk_for_runs(connection: Connection, id: str | None, name: str | None) -> int
         return int(pk)
     name = (name or "")[:MAX_NAME_LENGTH]
     name = name if name.strip() else id or DEFAULT_PROJECT
-    return connection.scalar(_PK_BY_NAME, {"name": name}) or create(connection, name, id=id).pk
+    if pk := connection.scalar(_PK_BY_NAME, {"name": name}):
+        return int(pk)
+    try:
+        return create(connection, name, id=id).pk
+    except Conflict:  # on PostgreSQL, another batch has made it since we looked
+        return pk_for_runs(connection, id, name)
 
 
 def update(connection: Connection, /, id: str, **fields: Any) -> Project:

@@ -11,7 +11,7 @@ from tracejudge.store.database import Database, Topic
 T = TypeVar("T")
 
 MAX_AGE_SECONDS = 2.0
-"""How long another process's change can go unseen. This one's own are seen at once."""
+"""How long another process's change can go unseen, if its announcement is lost."""
 
 
 class Snapshot(Generic[T]):

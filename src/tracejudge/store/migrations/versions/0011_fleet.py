@@ -22,3 +22,8 @@ def upgrade() -> None:
         sa.Column("paused_until", INT, nullable=False),
         sa.PrimaryKeyConstraint("endpoint", "holder", name="lane_shares_pkey"),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        # These are logs as well as queues. By default, claims would step over dead index entries
+        # until those numbered a fifth of the whole log.
+        for queue in ("evaluations", "deliveries"):
+            op.execute(f"ALTER TABLE {queue} SET (autovacuum_vacuum_scale_factor = 0.01)")
