@@ -54,3 +54,10 @@ def join(connection: Connection, vault: Vault, source: str) -> None:
 
 def adopt(connection: Connection, vault: Vault) -> None:
     key_witness.put(connection, vault.seal("tracejudge"))
+
+
+def replace(connection: Connection, vault: Vault) -> None:
+    """Headers that cannot be read would keep their rule or endpoint from being edited."""
+    stored = chain.from_iterable(health.sealed_values(connection).values())
+    key_witness.clear_optional(connection, [each for each in stored if not _opens(vault, each)])
+    adopt(connection, vault)

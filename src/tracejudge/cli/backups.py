@@ -105,7 +105,7 @@ def replace_key(
                     abort=True,
                     err=True,
                 )
-            await database.write(shared_key.adopt, vault)
+            await database.write(shared_key.replace, vault)
             return shut
 
     shut = asyncio.run(replace())

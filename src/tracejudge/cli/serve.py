@@ -21,6 +21,9 @@ Judging = Annotated[
     bool | None,
     typer.Option(help="On PostgreSQL, judging can be left to workers.", show_default="judging"),
 ]
+Quiet = Annotated[
+    bool, typer.Option("--quiet", help="Print no sign-in link, where the output goes to a log.")
+]
 
 
 def serve(
@@ -29,6 +32,7 @@ def serve(
     data_dir: DataDir = None,
     database_url: DatabaseUrl = None,
     judging: Judging = None,
+    quiet: Quiet = False,
 ) -> None:
     """Take traces, judge them, and serve the API and the web UI."""
     from tracejudge.cli import server
@@ -38,11 +42,14 @@ def serve(
     )
 
     async def greet(started: "Started") -> None:
-        print(f"tracejudge is listening on {started.url}, with its data in {settings.data_dir}")
+        data = "PostgreSQL" if settings.database_url else settings.data_dir
+        print(f"tracejudge is listening on {started.url}, with its data in {data}", flush=True)
         if started.new_key:
             print("\nThis admin key is shown once. Keep it.")
-        print(lines_to_paste(started.url, started.new_key or setup_lines.NO_KEY), flush=True)
-        print(await invitation(started), flush=True)
+        if started.new_key or not quiet:
+            print(lines_to_paste(started.url, started.new_key or setup_lines.NO_KEY), flush=True)
+        if not quiet:
+            print(await invitation(started), flush=True)
 
     server.run(settings, greet)
 

@@ -103,7 +103,7 @@ async def _work(
         log.warning("With no TRACEJUDGE_PUBLIC_URL, links in messages lead to TRACEJUDGE_URL")
     async with _opened(settings) as workspace:
         server = _Server(worker_app(workspace), workspace)
-        greet(listener and _url(listener))
+        greet(_url(listener) if listener else None)
         await server.work_until_stopped([listener] if listener else [])
 
 

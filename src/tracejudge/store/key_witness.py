@@ -1,9 +1,11 @@
 """A word sealed with the installation's encryption key, by which a process checks its own."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from tracejudge.store import bulk
+from tracejudge.store import bulk, schema
 from tracejudge.store.schema.installation import installation
 
 _NAME = "key witness"
@@ -13,7 +15,8 @@ def read(connection: Connection) -> str | None:
     """The database may be in an earlier format."""
     if not sa.inspect(connection).has_table(installation.name):
         return None
-    return connection.scalar(sa.select(installation.c.value).where(installation.c.name == _NAME))
+    query: sa.Select[str] = sa.select(installation.c.value).where(installation.c.name == _NAME)
+    return connection.scalar(query)
 
 
 def put(connection: Connection, sealed: str) -> None:
@@ -21,3 +24,11 @@ def put(connection: Connection, sealed: str) -> None:
     connection.execute(
         insert.on_conflict_do_update(index_elements=["name"], set_={"value": sealed})
     )
+
+
+def clear_optional(connection: Connection, sealed: Collection[str]) -> None:
+    """Drop these values where their rows can do without them, as a judge can without headers."""
+    for table in schema.metadata.sorted_tables:
+        for column in table.c:
+            if column.name.startswith("sealed_") and column.nullable:
+                connection.execute(table.update().where(column.in_(sealed)).values({column: None}))
