@@ -62,6 +62,9 @@ class SQLiteDatabase(Database):
         try:
             self._submit(migrations.upgrade).result()
             self._submit(_fix_query_plans).result()
+        except sa.exc.OperationalError as error:
+            self.close()
+            raise Invalid(f"Cannot write to {path}: {error.orig}.") from None
         except BaseException:
             self.close()
             raise

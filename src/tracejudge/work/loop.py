@@ -56,7 +56,8 @@ class Loop:
                     continue
             except Exception as error:
                 if isinstance(error, Overloaded):
-                    log.warning("Background work waits for the database: %s", error)
+                    cause = error.__cause__ or error
+                    log.warning("Background work waits for the database: %s", cause)
                 else:
                     log.exception("%s failed, and will be tried again", self._step.__qualname__)
                 await asyncio.sleep(PAUSE_AFTER_ERROR)
