@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
+from tracejudge.access.guesses import Guesses
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.projects import check_name
 from tracejudge.store import access
@@ -45,6 +46,7 @@ class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._by_digest = Snapshot(database, _load, "keys")
+        self.guesses = Guesses()
 
     async def identify(self, token: str) -> Key | None:
         return (await self._by_digest.get()).get(digest(token))

@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from cryptography.fernet import Fernet, InvalidToken
 
@@ -45,10 +47,13 @@ class Vault:
 def key_from_file(path: Path) -> str:
     """The key in `path`, which is made on first use."""
     if not path.exists():
-        draft = path.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_text(secrets.token_hex(32))
-        draft.replace(path)
+        with NamedTemporaryFile("w", dir=path.parent, prefix=path.name) as draft:
+            draft.write(secrets.token_hex(32))
+            draft.flush()
+            os.fsync(draft.fileno())
+            # Of processes that start together, all read the key of the first.
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
     try:
         return path.read_text().strip()
     except UnicodeError:

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracejudge.access.keys import Keys
-from tracejudge.domain.errors import Overloaded
+from tracejudge.domain.errors import Overloaded, TooOften
 
 ATTACHMENT_PATH = "/api/v1/attachment"
 EXAMPLE_FILE_PATH = "/api/v1/example-attachment"
@@ -48,8 +48,12 @@ class Gate:
         headers = Headers(scope=scope)
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         token = headers.get("x-api-key") or (bearer if scheme.lower() == "bearer" else "")
+        token, peer = token.strip(), (scope["client"] or [""])[0]
         try:
-            scope["auth"] = await self._keys.identify(token.strip())
+            scope["auth"] = await self._keys.identify(token)
+            self._keys.guesses.note_key(peer, token, is_right=bool(scope["auth"]))
+        except TooOften as error:
+            return JSONResponse({"detail": str(error)}, 429, {"Retry-After": str(error.seconds)})
         except Overloaded as error:
             return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
         if scope["auth"]:

@@ -25,6 +25,14 @@ class Overloaded(UserError):
     """The request was not carried out, and may succeed if it is sent again shortly."""
 
 
+class TooOften(UserError):
+    """The caller has to wait before trying again."""
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 def http_status(error: Exception) -> int:
-    statuses = {NotFound: 404, Conflict: 409, TooLarge: 413, Overloaded: 503}
-    return next((status for kind, status in statuses.items() if type(error) is kind), 422)
+    statuses = {NotFound: 404, Conflict: 409, TooLarge: 413, TooOften: 429, Overloaded: 503}
+    return next((status for kind, status in statuses.items() if isinstance(error, kind)), 422)

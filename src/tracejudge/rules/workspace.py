@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from tracejudge.access.data_folder import make_private
 from tracejudge.access.keys import Keys
 from tracejudge.access.secrets import Secrets
 from tracejudge.access.sign_ins import SignIns
@@ -26,7 +27,7 @@ from tracejudge.store.sqlite import SQLiteDatabase
 
 
 def _open_database(settings: Settings) -> Database:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private(settings.data_dir, settings.database_file, settings.key_file)
     lease = clock.from_seconds(settings.lease_seconds)
     if url := settings.database_url:
         return PostgresDatabase(url.get_secret_value(), lease, settings.database_connections)

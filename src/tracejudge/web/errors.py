@@ -19,6 +19,7 @@ _TITLES = {
     403: "Not allowed",
     404: "Not found",
     413: "Too large",
+    429: "Too many tries",
     500: "Something went wrong",
     503: "Busy",
 }
@@ -63,10 +64,15 @@ async def reply(request: Request, error: Exception) -> Response:
             status, message = 404, "There is no page at this address."
         case HTTPException():
             status, message = error.status_code, error.detail
-    if is_from_script(request):
-        return JSONResponse({"message": message, "fields": fields}, status)
-    title = _TITLES.get(status, "That did not work")
-    return render(request, "error.html", status=status, title=title, message=message, code=status)
+    response: Response = JSONResponse({"message": message, "fields": fields}, status)
+    if not is_from_script(request):
+        title = _TITLES.get(status, "That did not work")
+        response = render(
+            request, "error.html", status=status, title=title, message=message, code=status
+        )
+    if isinstance(error, errors.TooOften):
+        response.headers["Retry-After"] = str(error.seconds)
+    return response
 
 
 async def _apologise(request: Request, _: Exception) -> Response:

@@ -57,7 +57,10 @@ async def show_form(
 
 @router.post("/sign-in")
 async def sign_in(request: Request, workspace: TheWorkspace, form: TheForm) -> Response:
-    key = await workspace.keys.identify(form.get("key", "").strip())
+    key = await workspace.keys.identify(token := form.get("key", "").strip())
+    peer = request.client.host if request.client else ""
+    forwarded_for = ",".join(request.headers.getlist("x-forwarded-for"))
+    workspace.keys.guesses.note_sign_in(peer, forwarded_for, token, is_right=bool(key))
     if not key:
         raise FieldErrors({"key": "That key is wrong or revoked."})
     if key.role == Role.INGEST:
