@@ -2,7 +2,7 @@
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.store import bulk, projects, retention
+from tracejudge.store import bulk, projects, rejections, retention
 from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
 
@@ -12,6 +12,9 @@ EVERY = clock.HOUR
 async def sweep(database: Database, project_ids: list[str]) -> dict[str, clock.Micros]:
     found = await database.read(projects.search, ids=project_ids) if project_ids else []
     keeping = [project for project in found if project.base_retention_days is not None]
+    if keeping:
+        shortest = min(project.base_retention_days or 0 for project in keeping)
+        await database.write(rejections.forget, clock.now() - shortest * clock.DAY)
     if any([await _sweep_project(database, project) for project in keeping]):
         await database.write(blocks.drop_stale_counts)
         await database.purge_log()

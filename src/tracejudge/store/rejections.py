@@ -13,6 +13,7 @@ from tracejudge.store.metadata import storable
 from tracejudge.store.schema import rejections
 
 KEPT = 1000
+_IS_KEPT = rejections.c.reason != ""
 
 
 def add(connection: Connection, rejected: Sequence[Rejection]) -> None:
@@ -24,10 +25,16 @@ def add(connection: Connection, rejected: Sequence[Rejection]) -> None:
     connection.execute(rejections.delete().where(rejections.c.pk <= total(connection) - KEPT))
 
 
+def forget(connection: Connection, before: clock.Micros) -> None:
+    """A reason can quote what was sent, and nothing tells whose that was. The count stays."""
+    old = rejections.update().where(rejections.c.received_at <= before, _IS_KEPT)
+    connection.execute(old.values(record="", reason=""))
+
+
 def total(connection: Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(rejections.c.pk))) or 0
 
 
 def latest(connection: Connection, limit: int) -> Sequence[AnyRow]:
-    query = sa.select(rejections).order_by(rejections.c.pk.desc()).limit(limit)
+    query = sa.select(rejections).where(_IS_KEPT).order_by(rejections.c.pk.desc()).limit(limit)
     return connection.execute(query).all()
