@@ -7,7 +7,8 @@ from importlib.metadata import version
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from tracejudge.access.keys import Role
-from tracejudge.api.bodies import MIB, read_body
+from tracejudge.api import bodies
+from tracejudge.api.bodies import MIB
 from tracejudge.api.routing import (
     ANY_KEY,
     READERS,
@@ -19,8 +20,8 @@ from tracejudge.api.routing import (
     time_out,
 )
 from tracejudge.domain.batches import Batch
-from tracejudge.domain.errors import Overloaded
-from tracejudge.ingest import langsmith
+from tracejudge.domain.errors import Invalid, Overloaded, TooLarge
+from tracejudge.ingest import langsmith, oversize
 from tracejudge.ingest.multipart import read_multipart
 from tracejudge.ingest.otlp import otlp_reply, read_otlp
 from tracejudge.monitoring import metrics
@@ -30,6 +31,8 @@ from tracejudge.store import rejections
 router = APIRouter(tags=["ingest"])
 
 BODY_LIMIT = 128 * MIB
+THINNED_LIMIT = 512 * MIB
+"""A compressed body is read this far, for the sake of the runs beside a huge one."""
 MOST_WAITING_BYTES = 64 * MIB
 """With this much accepted and not yet stored, senders are told to come back."""
 _PARSE_INLINE_BELOW = MIB
@@ -56,9 +59,24 @@ SDK_SETTINGS = {
 class Intake:
     def __init__(self) -> None:
         self._waiting_bytes = 0
+        self._thinning = asyncio.Lock()
 
     async def take(self, request: Request, read: Callable[[bytes], Batch]) -> Batch:
-        body = await read_body(request, BODY_LIMIT)
+        body = await bodies.receive(request, BODY_LIMIT)
+        try:
+            body = bodies.decompress(body, bodies.encoding_of(request), BODY_LIMIT)
+        except TooLarge as error:
+            refusal = str(error)
+        else:
+            return await self._store(request, body, read)
+        try:
+            async with self._thinning:
+                body = await asyncio.to_thread(_thinned, request, body)
+            return await self._store(request, body, lambda b: oversize.reject_marked(read(b)))
+        except Invalid:
+            raise TooLarge(refusal) from None
+
+    async def _store(self, request: Request, body: bytes, read: Callable[[bytes], Batch]) -> Batch:
         if self._waiting_bytes >= MOST_WAITING_BYTES:
             raise Overloaded("Traces are coming faster than they can be stored.")
         self._waiting_bytes += len(body)
@@ -73,6 +91,13 @@ class Intake:
             self._waiting_bytes -= len(body)
         metrics.count_batch(batch, len(body))
         return batch
+
+
+def _thinned(request: Request, compressed: bytes) -> bytes:
+    read = bodies.reader_of(compressed, bodies.encoding_of(request), THINNED_LIMIT)
+    content_type = request.headers.get("content-type", "")
+    is_otlp = request.url.path.endswith("/traces")
+    return oversize.thinned(read, content_type, BODY_LIMIT, is_otlp=is_otlp)
 
 
 async def _take(request: Request, read: Callable[[bytes], Batch]) -> Batch:

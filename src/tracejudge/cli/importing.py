@@ -122,7 +122,8 @@ def _print(receipt: dict[str, Any]) -> None:
         typer.echo(inert(f"{name}: {receipt['error']}"), err=True)
         return
     for row in receipt["bad_rows"]:
-        typer.echo(inert(f"{name}:{row['line']}: {row['reason']}"), err=True)
+        place = f"{name}:{row['line']}" if row["line"] else name
+        typer.echo(inert(f"{place}: {row['reason']}"), err=True)
     if unlisted := receipt["bad_count"] - len(receipt["bad_rows"]):
         typer.echo(inert(f"{name}: and {unlisted:,} more."), err=True)
     counts = [f"{_counted(receipt['added'], 'run')} added"]

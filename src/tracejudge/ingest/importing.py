@@ -3,6 +3,7 @@
 import asyncio
 import io
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -50,6 +51,7 @@ async def import_file(
     batches = reader.batches(io.BufferedReader(_Arriving(chunks, loop)))
     receipt = Receipt()
     rootless: dict[str, None] = {}
+    refused: Counter[str] = Counter()
 
     async def adopt_orphans(leaving: int) -> None:
         for chunk in bulk.chunks(list(rootless)[: len(rootless) - leaving]):
@@ -72,14 +74,17 @@ async def import_file(
                 receipt.project_id = stored.project.id
                 receipt.added += stored.added
                 receipt.known += stored.known
+                refused.update(rejection.reason for rejection in stored.refused)
                 rootless |= dict.fromkeys(stored.rootless)
                 if len(rootless) > _MOST_ROOTLESS:
                     await adopt_orphans(leaving=_MOST_ROOTLESS // 2)
         finally:
             coming.cancel()
         await adopt_orphans(leaving=0)
-    receipt.formats, receipt.bad_rows = reader.formats, reader.bad_rows
-    receipt.bad_count = reader.bad_count
+    # A full trace is on no one line.
+    full = [BadRow(0, f"{reason} Left out: {count:,}.") for reason, count in refused.items()]
+    receipt.formats, receipt.bad_rows = reader.formats, full + reader.bad_rows
+    receipt.bad_count = len(full) + reader.bad_count
     return receipt
 
 

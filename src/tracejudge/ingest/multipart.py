@@ -41,9 +41,19 @@ class Part(msgspec.Struct, gc=False):
 
 class _Record(msgspec.Struct, gc=False):
     verb: str
-    run_id: str
+    id: str
     parts: dict[str, bytes]
     """By field name. The run's own part has the empty name."""
+
+    def rejected(self, error: Invalid) -> Rejection:
+        return Rejection(f"{self.verb}.{self.id}"[:MAX_NAME_LENGTH], str(error))
+
+
+def delimiter_in(content_type: str) -> bytes:
+    boundary = _find_boundary(content_type)
+    if not boundary:
+        raise Invalid("The Content-Type must be multipart/form-data, with a boundary.")
+    return b"--" + boundary[1].strip().encode(errors="replace")
 
 
 def parts(body: bytes, content_type: str) -> Iterator[Part]:
@@ -52,10 +62,7 @@ def parts(body: bytes, content_type: str) -> Iterator[Part]:
     A run makes nine parts and the body is already in memory, so it is simply split. A streaming
     parser takes several times as long, and gives up on the whole body at one odd header.
     """
-    boundary = _find_boundary(content_type)
-    if not boundary:
-        raise Invalid("The Content-Type must be multipart/form-data, with a boundary.")
-    delimiter = b"--" + boundary[1].strip().encode(errors="replace")
+    delimiter = delimiter_in(content_type)
     pieces = body.split(b"\r\n" + delimiter, values.MAX_RECORDS + 1)
     values.check_count(len(pieces) - 1, "parts")
     if body.startswith(delimiter):
@@ -80,33 +87,46 @@ def read_multipart(body: bytes, content_type: str) -> Batch:
     for part in parts(body, content_type):
         kind, _, rest = part.name.partition(".")
         owner, _, field = rest.partition(".")
-        if kind in ("post", "patch"):
+        if kind in ("post", "patch", "feedback"):
             record = latest.get((kind, owner))
             # One request can hold several patches to a run.
-            if record is None or field in record.parts:
+            if record is None or field in record.parts or kind == "feedback":
                 records.append(record := _Record(kind, owner, {}))
                 latest[kind, owner] = record
             record.parts[field] = part.content
             continue
         try:
-            if kind == "attachment":
-                batch.attachments.append(attachment(owner, field, part.content_type, part.content))
-            elif kind == "feedback":
-                batch.feedback.append(_feedback(owner, values.parse(part.content)))
-            else:
+            if kind != "attachment":
                 raise Invalid("A part must be a post, a patch, an attachment or feedback.")
+            batch.attachments.append(attachment(owner, field, part.content_type, part.content))
         except Invalid as error:
             batch.rejections.append(Rejection(as_name(part.name) or "unnamed part", str(error)))
+    if len(body) > values.MAX_VALUES:
+        records = _without_too_many_values(records, batch)
 
     # Half the parts repeat another, such as the `extra` that is sent with every post and patch.
     parse_field = functools.cache(_parse_field)
     for record in records:
         try:
-            batch.runs.append(_run(record, parse_field))
+            if record.verb == "feedback":
+                batch.feedback.append(_feedback(record.id, values.parse(*record.parts.values())))
+            else:
+                batch.runs.append(_run(record, parse_field))
         except Invalid as error:
-            name = f"{record.verb}.{record.run_id}"
-            batch.rejections.append(Rejection(name[:MAX_NAME_LENGTH], str(error)))
+            batch.rejections.append(record.rejected(error))
     return batch
+
+
+def _without_too_many_values(records: list[_Record], batch: Batch) -> list[_Record]:
+    kept = []
+    for record in records:
+        try:
+            values.check_values(record.parts.values())
+            kept.append(record)
+        except Invalid as error:
+            batch.rejections.append(record.rejected(error))
+    values.check_values([text for record in kept for text in record.parts.values()])
+    return kept
 
 
 def _run(record: _Record, parse_field: Callable[[bytes], Json]) -> RunWrite:
@@ -114,7 +134,7 @@ def _run(record: _Record, parse_field: Callable[[bytes], Json]) -> RunWrite:
     if main is None:
         raise Invalid("Fields of this run came without the run's own part.")
     fields = run_object(values.parse(main))
-    fields["id"] = record.run_id or fields.get("id")
+    fields["id"] = record.id or fields.get("id")
     for name, content in record.parts.items():
         fields[name] = parse_field(content)
     return read_run(fields, is_patch=record.verb == "patch")

@@ -2,7 +2,9 @@
 
 import re
 import uuid
+from collections.abc import Collection, Iterator
 from datetime import datetime
+from itertools import accumulate
 
 from tracejudge.domain import clock, jsontext
 from tracejudge.domain.clock import Micros
@@ -10,16 +12,21 @@ from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.domain.jsontext import Json, JsonObject, as_text
 
 MAX_RECORDS = 200_000
+MAX_VALUES = 10_000_000
+"""Two bytes of JSON can take a hundred of memory, so a limit on bytes is not enough."""
 MAX_DEPTH = 100
 MAX_NAME_LENGTH = 500
 """Of anything that is indexed: PostgreSQL refuses an index entry of over 2,700 bytes."""
 
+_STEP = 2**20
 _is_canonical_uuid = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
 def parse(data: bytes) -> Json:
     """Parse JSON. Whatever lies deeper than `MAX_DEPTH` is kept as its text."""
+    if len(data) > MAX_VALUES:
+        check_values([data])
     try:
         value = jsontext.loads(data)
     except Invalid:
@@ -27,6 +34,33 @@ def parse(data: bytes) -> Json:
     if len(data) > 2 * MAX_DEPTH and _has_many_brackets(data) and _is_too_deep(value):
         return jsontext.loads(_quote_depths(data))
     return value
+
+
+class TooManyValues(TooLarge, Invalid):
+    """It costs one record where records are parsed apart, and otherwise the request."""
+
+
+def check_values(texts: Collection[bytes]) -> None:
+    """Refuse JSON that would take too much memory, without parsing it."""
+    if sum(map(len, texts)) <= MAX_VALUES or sum(map(_count_marks, texts)) <= MAX_VALUES:
+        return
+    counts = (_count_marks(piece) for text in texts for piece in _outside_strings(text))
+    if any(total > MAX_VALUES for total in accumulate(counts)):
+        raise TooManyValues(f"The JSON has over {MAX_VALUES:,} keys and values. Send less at once.")
+
+
+def _count_marks(text: bytes) -> int:
+    """One comes before each key and each value."""
+    return sum(map(text.count, b"[{,:"))
+
+
+def _outside_strings(text: bytes) -> Iterator[bytes]:
+    text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    is_inside = False
+    for start in range(0, len(text), _STEP):
+        pieces = text[start : start + _STEP].split(b'"')
+        yield b"".join(pieces[is_inside::2])
+        is_inside ^= len(pieces) % 2 == 0
 
 
 def _has_many_brackets(data: bytes) -> bool:

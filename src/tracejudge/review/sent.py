@@ -46,9 +46,9 @@ def save(connection: Connection, entry: Feedback, sender: Key) -> Feedback:
 
 
 def save_batch(connection: Connection, batch: Batch, sender: Key) -> list[Rejection]:
-    """Returns the labels that could not be stored."""
+    """Returns the runs and labels that could not be stored."""
     plain = [entry for entry in batch.feedback if not _may_be_label(entry, sender)]
-    store_batch(connection, replace_fields(batch, feedback=plain))
+    excess = store_batch(connection, replace_fields(batch, feedback=plain))
     refused = []
     for entry in batch.feedback:
         if _may_be_label(entry, sender):
@@ -57,7 +57,7 @@ def save_batch(connection: Connection, batch: Batch, sender: Key) -> list[Reject
             except UserError as error:
                 refused.append(Rejection(f"feedback.{entry.id}", str(error)))
     rejections.add(connection, refused)
-    return refused
+    return excess + refused
 
 
 def update(connection: Connection, id: str, changes: dict[str, Any], sender: Key) -> Feedback:

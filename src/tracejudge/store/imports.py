@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from tracejudge.domain.batches import Batch
+from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import RunWrite
@@ -35,6 +35,7 @@ class Stored(NamedTuple):
     """Runs that were there already."""
     rootless: Sequence[str]
     """Traces whose root may be further on in the file."""
+    refused: Sequence[Rejection]
 
 
 def store(
@@ -56,7 +57,7 @@ def store(
     written = {write.id for write in news}
     attachments = [replace(item, run_id=new_ids.get(item.run_id, "")) for item in batch.attachments]
     kept = Batch(news, [item for item in attachments if item.run_id in written])
-    store_batch(connection, kept, is_live=is_live)
+    refused = store_batch(connection, kept, is_live=is_live)
 
     posts = [write.id for write in writes if write.posted]
     added = len({id for id in posts if id in written and not (id in stored and stored[id].posted)})
@@ -65,7 +66,7 @@ def store(
         for chunk in bulk.chunks(_traces_of(connection, writes, pk))
         for trace_id in trees.reconcile(connection, chunk)
     ]
-    return Stored(project, added, len(posts) - added, rootless)
+    return Stored(project, max(0, added - len(refused)), len(posts) - added, rootless, refused)
 
 
 def adopt_orphans(connection: Connection, trace_ids: Collection[str], *, is_live: bool) -> None:

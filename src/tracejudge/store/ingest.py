@@ -8,10 +8,19 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock, sampling
-from tracejudge.domain.batches import Batch
+from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.jsontext import dump_optional, load_optional
 from tracejudge.domain.runs import DEFAULT_PROJECT, Attachment, RunWrite, merge, thread_of, usage_of
-from tracejudge.store import bulk, changes, feedback, metadata, projects, rejections, schema
+from tracejudge.store import (
+    bulk,
+    changes,
+    feedback,
+    metadata,
+    projects,
+    rejections,
+    schema,
+    trace_sizes,
+)
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import run_metadata, run_payloads, run_tags, runs
@@ -31,30 +40,40 @@ class _Stored(NamedTuple):
     write: RunWrite
 
 
-def store_batch(connection: Connection, batch: Batch, *, is_live: bool = True) -> None:
-    """The rules hear only of a live batch. The trees of any other are its sender's to mend."""
+def store_batch(connection: Connection, batch: Batch, *, is_live: bool = True) -> list[Rejection]:
+    """The rules hear only of a live batch. The trees of any other are its sender's to mend.
+
+    Returns the runs that there was no room for.
+    """
+    refused: dict[str, Rejection] = {}
     by_run: dict[str, list[RunWrite]] = {}
     for write in batch.runs:
         by_run.setdefault(write.id, []).append(write)
     for chunk in bulk.chunks(by_run.items()):
-        touched = _store_runs(connection, dict(chunk))
+        touched, excess = _store_runs(connection, dict(chunk))
+        refused |= excess
         if is_live:
             changes.append(connection, touched)
-    _store_attachments(connection, batch.attachments)
+    _store_attachments(connection, (a for a in batch.attachments if a.run_id not in refused))
     feedback.save(connection, batch.feedback)
-    rejections.add(connection, batch.rejections)
+    rejections.add(connection, [*batch.rejections, *refused.values()])
+    return list(refused.values())
 
 
 def _store_runs(
     connection: Connection, incoming: dict[str, list[RunWrite]]
-) -> list[tuple[int, str]]:
-    """Returns the project and trace of each run that has been posted."""
+) -> tuple[list[tuple[int, str]], dict[str, Rejection]]:
+    """Returns the project and trace of each run that has been posted, and the runs left out."""
     stored = _load(connection, list(incoming))
     # One at a time onto what is stored: a post merged with a patch first would take its rank.
     writes = [
         reduce(merge, new, stored[id].write) if id in stored else reduce(merge, new)
         for id, new in incoming.items()
     ]
+    derived_traces = _derive_traces(connection, writes)
+    unknown = [write for write in writes if write.id not in stored]
+    if excess := trace_sizes.excess(connection, unknown, derived_traces):
+        writes = [write for write in writes if write.id not in excess]
     if replaced := [before.row.pk for before in stored.values()]:
         # Deleted and inserted again under the same key, so there is one way to write a run.
         for key in (runs.c.pk, run_payloads.c.run_pk, run_metadata.c.run_pk, run_tags.c.run_pk):
@@ -64,7 +83,6 @@ def _store_runs(
     new_pks = bulk.next_pks(connection, runs, len(writes) - len(stored))
     project_named = cache(partial(projects.pk_for_runs, connection))
     point = cache(sampling.point)
-    derived_traces = _derive_traces(connection, writes)
     run_rows, payload_rows, metadata_rows, tag_rows, touched = [], [], [], [], []
 
     for write in writes:
@@ -123,7 +141,7 @@ def _store_runs(
     ):
         bulk.insert_rows(connection, table, tuple(table.c.keys()), rows)
     _move_early_descendants(connection, derived_traces)
-    return touched
+    return touched, excess
 
 
 def _unsaid(write: RunWrite) -> int:
