@@ -34,6 +34,8 @@ PATIENCE_SECONDS = 4.0
 _INGEST_PATH = re.compile(
     r"(/api/v1/otel)?/v1/traces|/api/v1/runs(/multipart|/batch|/[\da-fA-F-]+)?"
 )
+# Anyone may ask whether we are ready, and must not take every reader by doing so.
+_one_at_a_time = asyncio.Lock()
 
 
 @router.get("/healthz")
@@ -62,7 +64,8 @@ async def read_metrics(workspace: TheWorkspace) -> Response:
 
 async def _read_soon(database: Database, query: Callable[[Connection], T]) -> T | None:
     try:
-        return await asyncio.wait_for(database.read(query), PATIENCE_SECONDS)
+        async with asyncio.timeout(PATIENCE_SECONDS), _one_at_a_time:
+            return await database.read(query)
     except (Overloaded, TimeoutError):
         return None
 
