@@ -39,7 +39,7 @@ _ERRORS = {
     415: "Only text is judged.",
     422: "The request makes no sense. `detail` says why.",
     424: "The judge lacks its key or its model.",
-    429: "The judge is busy. Send it again after `Retry-After`.",
+    429: "Too many wrong keys, or the judge is busy. Send it again after `Retry-After`.",
     502: "The judge is down.",
     503: "The server is overloaded. Send it again after `Retry-After`.",
 }
@@ -121,7 +121,7 @@ def _success(operation: Operation) -> JsonObject:
 def _errors(route: APIRoute, operation: Operation) -> dict[int | str, JsonObject]:
     if route.path in KEYLESS_PATHS & PROBE_PATHS:
         return {code: {"model": shape} for code, shape in operation.errors.items()}
-    usual = (401, 403, 404, 413, 422, 503) + (409,) * (route.methods != {"GET"})
+    usual = (401, 403, 404, 413, 422, 429, 503) + (409,) * (route.methods != {"GET"})
     shapes = {code: _naming(TypedError if code == 401 else Error) for code in usual}
     shapes |= {code: {"model": shape} for code, shape in operation.errors.items()}
     return {code: {"description": _ERRORS[code]} | shapes[code] for code in sorted(shapes)}
