@@ -3,7 +3,7 @@
     python -m benchmarks.fleet [scaling] [once] [idle] [--model NAME] [--seconds 25] [--workers 16]
 
 scaling  Two workers, each with `local` on one thread and a core of its own, against one worker.
-once     Many workers and a loopback judge: nothing is asked or recorded twice.
+once     Many workers and a loopback judge: nothing is recorded twice.
 idle     The CPU time of a server with rules and no traffic, on each database.
 
 PostgreSQL runs on this machine, with its default settings, and so do the server and the sender.
@@ -36,6 +36,7 @@ OURS = (
 
 @contextlib.contextmanager
 def serving(url: str | None, **settings: object) -> Iterator[Server]:
+    settings |= {"TRACEJUDGE_LOG_LEVEL": "error"}
     with (
         tempfile.TemporaryDirectory() as scratch,
         Server(Path(scratch) / "data", TRACEJUDGE_DATABASE_URL=url, **settings) as server,
@@ -106,12 +107,13 @@ def once(url: str, options: argparse.Namespace) -> None:
         workers = [Worker(server) for _ in range(options.workers)]
         with ThreadPoolExecutor(4) as starting:
             list(starting.map(stack.enter_context, workers))
-        rig, started = Rig(server, jev), time.monotonic()
+        pids = [worker.process.pid for worker in workers]
+        rig, started, cpu = Rig(server, jev), time.monotonic(), cpu_seconds(pids)
         rig.rule(questions=QUESTIONS)
         for _ in range(options.runs // 50):
             rig.send(*(new_run(rig) for _ in range(50)))
         wait_for(server, runs := options.runs // 50 * 50)
-        seconds = time.monotonic() - started
+        seconds, cpu = time.monotonic() - started, cpu_seconds(pids) - cpu
         connections = number(server, f"SELECT count(*) {OURS}")
         parts = [judged_by(worker) for worker in workers]
         for worker in workers:
@@ -120,6 +122,7 @@ def once(url: str, options: argparse.Namespace) -> None:
         answers = number(server, "SELECT count(*) FROM feedback")
         distinct = number(server, "SELECT count(DISTINCT (run_id, key)) FROM feedback")
         charged = number(server, "SELECT sum(evaluations) FROM weekly_spend")
+        lapsed = number(server, "SELECT count(*) FROM evaluations WHERE crashes > 0")
         deadlocks = number(
             server, "SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()"
         )
@@ -127,6 +130,7 @@ def once(url: str, options: argparse.Namespace) -> None:
     print(f"  each from {min(parts):.0f} to {max(parts):.0f} of them, on {connections} connections")
     print(f"  {len(jev.requests):,} calls, at most {jev.most_in_flight} at once of the 64 allowed")
     print(f"  {answers:,} answers, {answers - distinct} of them repeats; {deadlocks} deadlocks")
+    print(f"  {lapsed} leases ran out; {cpu / runs * 1e3:.1f} ms of the workers' CPU a run")
     if not answers == distinct == runs * len(QUESTIONS) or charged != runs:
         raise SystemExit("Something was recorded twice, or not at all.")
 

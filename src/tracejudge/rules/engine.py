@@ -39,13 +39,15 @@ async def running(workspace: Workspace, *more: Coroutine[None, None, None]) -> A
         jobs |= {labelled_jobs.TIMER: partial(asking.advance, workspace), **teacher.jobs(workspace)}
     parts = (
         selector,
-        *([Dispatcher(workspace)] if is_judging else []),
         Actor(workspace),
         Timers(database, jobs, apart=[labelled_jobs.TIMER]),
         Recounter(database),
         Courier(database, workspace.vault),
     )
-    async with _together(database.keep_in_touch(), *(part.run() for part in parts), *more):
+    works = [database.keep_in_touch(), *(part.run() for part in parts), *more]
+    if is_judging:
+        works.append(Dispatcher(workspace).run())
+    async with _together(*works):
         yield
 
 

@@ -14,6 +14,7 @@ from tracejudge.store.shares import Request, Share
 KEPT_UNUSED_SECONDS = 2.0
 FEWEST_AT_A_STEP = 4
 HESITATION_SECONDS = 0.1
+RECENT_SECONDS = 1.0
 
 
 class SharedLane(Lane):
@@ -86,11 +87,12 @@ class LocalLane(Lane):
 
     def offer(self) -> int:
         now = time.monotonic()
-        if now - self._offered_at > 5 * HESITATION_SECONDS:
+        if now - self._offered_at > RECENT_SECONDS:
             self._offered_at = now  # what was offered before has gone, to this lane or another
         if self._claimed and now - self._offered_at < HESITATION_SECONDS:
             return 0
-        level = self._claimed_before if self._claimed or now - self._taken_at < 1 else 0
+        is_at_work = self._claimed or now - self._taken_at < RECENT_SECONDS
+        level = self._claimed_before if is_at_work else 0
         return min(self.room, level - self._claimed + max(FEWEST_AT_A_STEP, level // 4))
 
     def take(self, claimed: list[Evaluation]) -> None:

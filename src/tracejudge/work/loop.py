@@ -62,11 +62,9 @@ class Loop:
                     log.exception("%s failed, and will be tried again", self._step.__qualname__)
                 await asyncio.sleep(PAUSE_AFTER_ERROR)
                 continue
-            took = time.monotonic() - began
-            rested_at = time.monotonic() + min(
-                max(self._gather, 2 * took - BUSY_SECONDS), LONGEST_REST
-            )
+            ended = time.monotonic()
+            rest = min(max(self._gather, 2 * (ended - began) - BUSY_SECONDS), LONGEST_REST)
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(self._every, self._next_step_by - time.monotonic())):
+                async with asyncio.timeout(min(self._every, self._next_step_by - ended)):
                     await self._woken.wait()
-            await asyncio.sleep(rested_at - time.monotonic())
+            await asyncio.sleep(ended + rest - time.monotonic())
