@@ -1,11 +1,13 @@
 """Feedback: writing, changing and listing it. It may arrive before its run."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection
+from sqlalchemy.dialects import postgresql, sqlite
 
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid, NotFound
@@ -19,6 +21,26 @@ PLACING_TIMER = "early feedback"
 _ANSWERS_STAY = "An evaluator's answer cannot be overwritten. Send a `correction` instead."
 _is_early = feedback.c.subject_start.is_(None)
 
+# Most feedback comes one entry at a time, and building a statement costs more than running it.
+_ids: sa.BindParameter[list[str]] = sa.bindparam("ids", expanding=True)
+_is_chosen = feedback.c.id.in_(_ids)
+_EARLY = sa.select(feedback.c.id).where(_is_chosen, _is_early)
+_EVALUATIONS = sa.select(feedback.c.evaluation_pk).where(_is_chosen)
+_TRACES_OF_RUNS = sa.select(runs.c.id, runs.c.trace_id).where(runs.c.id.in_(_ids))
+_PLACE = (
+    feedback.update()
+    .where(_is_early, feedback.c.run_id == runs.c.id, runs.c.posted)
+    .values(project_pk=runs.c.project_pk, trace_id=runs.c.trace_id, subject_start=runs.c.start_time)
+)
+_PLACE_CHOSEN = _PLACE.where(_is_chosen)
+_CHANGED_TRACES = sa.union_all(
+    sa.select(runs.c.project_pk, runs.c.trace_id).where(_is_chosen, runs.c.id == feedback.c.run_id),
+    sa.select(runs.c.project_pk, sa.func.max(runs.c.trace_id))
+    .where(_is_chosen, runs.c.project_pk == feedback.c.project_pk)
+    .where(runs.c.thread_id == feedback.c.thread_id)
+    .group_by(runs.c.project_pk, runs.c.thread_id),
+)
+
 
 def save(connection: Connection, entries: Sequence[Feedback]) -> None:
     """Sending an id again replaces the entry, unless that is newer, an answer or a label."""
@@ -31,34 +53,35 @@ def save(connection: Connection, entries: Sequence[Feedback]) -> None:
             | {"subject_start": None if entry.run_id else entry.created_at}
             for entry in chunk
         ]
-        insert = bulk.upsert(connection, feedback)
-        connection.execute(
-            insert.on_conflict_do_update(
-                index_elements=["id"],
-                set_={name: insert.excluded[name] for name in rows[0] if name != "id"},
-                where=feedback.c.evaluation_pk.is_(None)
-                & (feedback.c.kind != "label")
-                & (feedback.c.modified_at <= insert.excluded.modified_at),
-            ),
-            rows,
-        )
+        connection.execute(_upsert(bulk.is_sqlite(connection), tuple(rows[0])), rows)
         ids = [entry.id for entry in chunk]
         place(connection, ids)
         if not bulk.is_sqlite(connection):
             # Its run may be committing at this moment, with neither able to see the other.
-            early = sa.select(feedback.c.id).where(feedback.c.id.in_(ids), _is_early)
-            due = dict.fromkeys(connection.scalars(early), clock.now() + clock.SECOND)
+            early = connection.scalars(_EARLY, {"ids": ids})
+            due = dict.fromkeys(early, clock.now() + clock.SECOND)
             timers.set_for(connection, PLACING_TIMER, due)
         # Where neither the run nor its trace is known yet, the run's id stands for the trace.
-        extended = {e.run_id: e.trace_id or e.run_id for e in chunk if e.extends_retention}
-        known = sa.select(runs.c.id, runs.c.trace_id).where(runs.c.id.in_(extended))
-        extended.update(connection.execute(known).all())
-        extend_retention(connection, filter(None, extended.values()))
+        if extended := {e.run_id: e.trace_id or e.run_id for e in chunk if e.extends_retention}:
+            extended.update(connection.execute(_TRACES_OF_RUNS, {"ids": list(extended)}).all())
+            extend_retention(connection, filter(None, extended.values()))
+
+
+@cache
+def _upsert(is_sqlite: bool, columns: tuple[str, ...]) -> sa.Insert:
+    insert = sqlite.insert(feedback) if is_sqlite else postgresql.insert(feedback)
+    return insert.on_conflict_do_update(
+        index_elements=["id"],
+        set_={name: insert.excluded[name] for name in columns if name != "id"},
+        where=feedback.c.evaluation_pk.is_(None)
+        & (feedback.c.kind != "label")
+        & (feedback.c.modified_at <= insert.excluded.modified_at),
+    )
 
 
 def place(connection: Connection, ids: list[str]) -> dict[str, clock.Micros]:
     """Also the timer's job, which never runs again: a later run places its own feedback."""
-    place_on_runs(connection, feedback.c.id.in_(ids))
+    connection.execute(_PLACE_CHOSEN, {"ids": ids})
     _note_changes(connection, ids)
     return {}
 
@@ -74,7 +97,7 @@ def check_target(connection: Connection, entry: Feedback) -> None:
 
 
 def _is_answer(connection: Connection, id: str) -> bool:
-    return bool(connection.scalar(sa.select(feedback.c.evaluation_pk).where(feedback.c.id == id)))
+    return bool(connection.scalar(_EVALUATIONS, {"ids": [id]}))
 
 
 def extend_retention(connection: Connection, trace_ids: Iterable[str]) -> None:
@@ -84,14 +107,7 @@ def extend_retention(connection: Connection, trace_ids: Iterable[str]) -> None:
 
 def place_on_runs(connection: Connection, which: sa.ColumnElement[bool]) -> None:
     """Give feedback its run's project, trace and start time, once the run is there."""
-    connection.execute(
-        feedback.update()
-        .where(which, _is_early, feedback.c.run_id == runs.c.id)
-        .where(runs.c.posted)
-        .values(
-            project_pk=runs.c.project_pk, trace_id=runs.c.trace_id, subject_start=runs.c.start_time
-        )
-    )
+    connection.execute(_PLACE.where(which))
 
 
 def update(connection: Connection, /, id: str, **fields: Any) -> Feedback:
@@ -208,12 +224,5 @@ def _project_pk(connection: Connection, entry: Feedback) -> int | None:
 
 
 def _note_changes(connection: Connection, ids: list[str]) -> None:
-    chosen = feedback.c.id.in_(ids)
-    on_runs = sa.select(runs.c.project_pk, runs.c.trace_id).where(
-        chosen, runs.c.id == feedback.c.run_id
-    )
-    on_threads = sa.select(runs.c.project_pk, sa.func.max(runs.c.trace_id)).where(
-        chosen, runs.c.project_pk == feedback.c.project_pk, runs.c.thread_id == feedback.c.thread_id
-    )
-    traces = on_runs.union_all(on_threads.group_by(runs.c.project_pk, runs.c.thread_id))
-    changes.append(connection, map(tuple, connection.execute(traces).all()), is_feedback=True)
+    traces = connection.execute(_CHANGED_TRACES, {"ids": ids}).all()
+    changes.append(connection, map(tuple, traces), is_feedback=True)
