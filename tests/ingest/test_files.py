@@ -277,6 +277,23 @@ def test_shapes_of_a_transcript(content):
     assert turns[0].metadata["thread_id"] == turns[1].metadata["thread_id"]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_log_of_messages_may_mix_conversations_and_have_the_newest_first(step):
+    rows = [
+        "a,user,Hi,2026-03-14 09:00",
+        "b,user,Help,2026-03-14 09:01",
+        "a,assistant,Hello,2026-03-14 09:02",
+        "a,user,Bye,2026-03-14 09:03",
+        "a,assistant,See you,2026-03-14 09:03",
+        "b,assistant,Sure,2026-03-14 09:04",
+    ]
+    turns = [
+        [each["content"] for each in run.inputs["messages"] + run.outputs["messages"]]
+        for run in runs_of("\n".join(["thread_id,role,content,created_at", *rows[::step]]))
+    ]
+    assert sorted(turns) == [["Bye", "See you"], ["Help", "Sure"], ["Hi", "Hello"]]
+
+
 def test_the_other_columns_of_a_message_go_on_its_turn():
     first, second = runs_of("role,text,rating\nuser,a,\nassistant,b,good\nuser,c,\n")
     assert (first.metadata["rating"], "rating" in second.metadata) == ("good", False)

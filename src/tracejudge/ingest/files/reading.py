@@ -2,37 +2,25 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.errors import Invalid, TooLarge
-from tracejudge.domain.jsontext import Json, JsonObject
+from tracejudge.domain.jsontext import JsonObject
 from tracejudge.ingest import langsmith
 from tracejudge.ingest.files import containers, exports, pairs, transcripts
 from tracejudge.ingest.files.identities import Repeats
-from tracejudge.ingest.files.records import BadRow, Holder, Record, field_name, first_of
+from tracejudge.ingest.files.loose import Conversation, LooseMessages
+from tracejudge.ingest.files.records import BadRow, Holder, Record, field_name
 from tracejudge.ingest.files.times import DateOrder, Times
 from tracejudge.ingest.otlp import json_encoding
 from tracejudge.ingest.otlp.attributes import Layout
 from tracejudge.ingest.otlp.runs import add_span
 from tracejudge.ingest.otlp.spans import Source
-from tracejudge.ingest.tables import LONGEST_ROW
 from tracejudge.ingest.values import shown
 
 MOST_LISTED = 1000
 _BATCH_RUNS = 1000
 _BATCH_CHARACTERS = 2**21
-
-
-@dataclass(slots=True)
-class _Loose:
-    """Neighbouring rows that are each one message of the same conversation."""
-
-    line: int
-    holder: Holder | None
-    thread: Json
-    messages: list[JsonObject] = field(default_factory=list)
-    size: int = 0
 
 
 class Reader:
@@ -44,7 +32,7 @@ class Reader:
         self._times = Times(dates)
         self._repeats = Repeats()
         self._batch, self._size = Batch(), 0
-        self._loose: _Loose | None = None
+        self._loose = LooseMessages()
         self._source: tuple[Holder, Source] | None = None
         self._layouts: dict[tuple[str, ...], Layout] = {}
 
@@ -61,7 +49,7 @@ class Reader:
             if not line:
                 raise
             self._refuse(line, f"Nothing after this row was read. {error}", always=True)
-        self._close_loose()
+        self._close(self._loose.take_all())
         self.bad_rows.sort()
         if self._batch.runs:
             yield self._take_batch()
@@ -136,27 +124,12 @@ class Reader:
         self._batch.runs += transcripts.read_transcript(fields, listed, self._times, self._repeats)
 
     def _add_loose(self, record: Record, message: JsonObject) -> None:
-        transcripts.read_message(message, self._times)
-        holder = record.within[-1] if record.within else None
-        thread = message[name] if (name := first_of(message, transcripts.THREADS)) else None
-        loose = self._loose
-        if not loose or loose.holder is not holder or loose.thread != thread:
-            self._close_loose()
-            loose = self._loose = _Loose(record.line, holder, thread)
-        loose.messages.append(message)
-        loose.size += record.size
-        if loose.size > LONGEST_ROW // 4:
-            self._close_loose()
+        said = transcripts.read_message(message, self._times)
+        self._close(self._loose.add(record, message, said[0].time if said else None))
 
-    def _close_loose(self) -> None:
-        loose, self._loose = self._loose, None
-        if loose:
-            beside = loose.holder.beside if loose.holder else {}
-            fields = {field_name(name): value for name, value in beside.items()}
-            fields |= {"messages": loose.messages}
-            if loose.thread is not None:
-                fields["thread_id"] = loose.thread
+    def _close(self, conversations: list[Conversation]) -> None:
+        for each in conversations:
             try:
-                self._add_transcript(fields, "messages")
+                self._add_transcript(each.as_row(), "messages")
             except Invalid as error:
-                self._refuse(loose.line, str(error))
+                self._refuse(each.line, str(error))
