@@ -1,18 +1,21 @@
 """Files into a real server: over HTTP, and with the command."""
 
 import gzip
+import http.client
 import json
 import os
 import pty
 import subprocess
 import sys
 import uuid
+from contextlib import closing
 
 import pytest
 
 from tests import needs
 from tests.ingest.files import chat, exported, lines, send, stored
 from tests.ingest.test_recorded_traces import LANGSMITH, OTLP
+from tests.servers import Server, eventually
 from tests.web.browser import Visitor
 from tracejudge.domain.messages import main_text, messages_in
 from tracejudge.domain.state.conversation import Conversation
@@ -188,3 +191,30 @@ def test_a_terminal_gets_a_progress_bar(server, tmp_path):
     with os.fdopen(screen, "rb", 0) as shown, os.fdopen(terminal, "wb"):
         assert run_command(server, file, stderr=terminal).returncode == 0
         assert "━" in shown.read(10_000).decode(errors="replace")
+
+
+def test_a_deleted_trace_does_not_come_back_with_the_file(server):
+    root, kept = exported(), exported()
+    content = lines(root, exported(root), kept)
+    # The second project holds copies, under other ids.
+    for name in (new_name(), new_name()):
+        project = send(server, name, content)["project_id"]
+        trace = next(run["trace_id"] for run in stored(server, project) if run["parent_run_id"])
+        server.call("POST", "/api/v1/runs/delete", {"session_id": project, "trace_ids": [trace]})
+        again = send(server, name, content)
+        assert (again["added"], again["known"], len(stored(server, project))) == (0, 1, 1)
+        assert "not imported again. Left out: 2." in again["bad_rows"][0]["reason"]
+
+
+def test_stopping_the_server_during_an_upload_is_no_fault(tmp_path):
+    with Server(tmp_path / "data") as server:
+        upload = http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=60)
+        headers = {"X-API-Key": server.key, "Content-Length": str(2**30)}
+        body = lines(*(exported(inputs={"text": "a" * 2**20}) for _ in range(4))).encode()
+        upload.request("POST", "/api/v1/imports?project=cut", body, headers)
+        eventually(lambda: server.call("GET", "/sessions", name="cut"))
+        server.stop()
+        with closing(upload):
+            assert upload.getresponse().status == 503
+    assert server.process.returncode == 0
+    assert "Traceback" not in server.log.read_text()

@@ -15,7 +15,8 @@ from importlib.metadata import version
 from typing import TypeAlias
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tracejudge.access import shared_key
 from tracejudge.access.keys import Role
@@ -117,7 +118,7 @@ async def _opened(settings: Settings) -> AsyncIterator[Workspace]:
 class _Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, workspace: Workspace) -> None:
         config = uvicorn.Config(
-            Monitored(app, workspace),
+            _answering_when_cut_off(Monitored(app, workspace)),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -151,6 +152,27 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn's own raises the signal again as it returns, before work has been handed back."""
         yield
+
+
+def _answering_when_cut_off(app: ASGIApp) -> ASGIApp:
+    """Uvicorn cancels a request that outlasts the wait, and would log that as a fault."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def note(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await app(scope, receive, note)
+        except asyncio.CancelledError:
+            if not has_begun:
+                said = {"detail": "The server stopped before it had finished. Try again."}
+                await JSONResponse(said, 503, {"Retry-After": "1"})(scope, receive, send)
+
+    return serve
 
 
 def _give_up() -> None:

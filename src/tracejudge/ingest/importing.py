@@ -5,7 +5,7 @@ import io
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,7 +48,8 @@ async def import_file(
     """With `judge`, the project's rules take the runs for new traffic."""
     check_name(project_name)
     loop, reader, began = asyncio.get_running_loop(), Reader(dates), clock.now()
-    batches = reader.batches(io.BufferedReader(_Arriving(chunks, loop)))
+    arriving = _Arriving(chunks, loop)
+    batches = reader.batches(io.BufferedReader(arriving))
     receipt = Receipt()
     rootless: dict[str, None] = {}
     refused: Counter[str] = Counter()
@@ -80,8 +81,9 @@ async def import_file(
                     await adopt_orphans(leaving=_MOST_ROOTLESS // 2)
         finally:
             coming.cancel()
+            arriving.abandon()
         await adopt_orphans(leaving=0)
-    # A full trace is on no one line.
+    # A full or deleted trace is on no one line.
     full = [BadRow(0, f"{reason} Left out: {count:,}.") for reason, count in refused.items()]
     receipt.formats, receipt.bad_rows = reader.formats, full + reader.bad_rows
     receipt.bad_count = len(full) + reader.bad_count
@@ -108,6 +110,11 @@ class _Arriving(io.RawIOBase):
         self._chunks = chunks
         self._loop = loop
         self._unread = memoryview(b"")
+        self._abandoned: Future[bytes] = Future()
+
+    def abandon(self) -> None:
+        """Frees the thread, which would otherwise keep a stopping process alive."""
+        self._abandoned.set_result(b"")
 
     def readable(self) -> bool:
         return True
@@ -115,11 +122,10 @@ class _Arriving(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self._unread:
             coming = asyncio.run_coroutine_threadsafe(self._more(), self._loop)
-            try:
-                self._unread = memoryview(coming.result(STALL_SECONDS))
-            except TimeoutError:
-                coming.cancel()
-                raise Overloaded(f"The upload sent nothing for {STALL_SECONDS} s.") from None
+            wait((coming, self._abandoned), STALL_SECONDS, FIRST_COMPLETED)
+            if coming.cancel():
+                raise Overloaded(f"The upload sent nothing for {STALL_SECONDS} s.")
+            self._unread = memoryview(coming.result())
         piece, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
         buffer[: len(piece)] = piece
         return len(piece)

@@ -18,6 +18,7 @@ from tracejudge.store import (
     bulk,
     changes,
     deliveries,
+    erased,
     labelled_states,
     review_items,
     schema,
@@ -88,6 +89,7 @@ def erase(connection: Connection, project_pk: int | None, trace_ids: Collection[
         _remove_runs(connection, project_pk, found)
         delete_where_in(connection, feedback.c.run_id, [run.id for run in found])
         removed += found
+    erased.note(connection, removed)
     since = _first_finished(removed)
     delete_where_in(connection, evaluations.c.pk, _having_seen(connection, _EVALUATIONS, since))
     delete_where_in(connection, feedback.c.pk, _having_seen(connection, _FEEDBACK, since))

@@ -5,7 +5,8 @@ which follow from the first ones and the project's, so that a second import find
 """
 
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,7 +17,7 @@ from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import bulk, changes, projects, trees
+from tracejudge.store import bulk, changes, erased, projects, trees
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.ingest import NO_PROJECT, store_batch
 from tracejudge.store.schema import runs
@@ -44,8 +45,9 @@ def store(
     bulk.take_turns(connection, "import")
     pk = projects.pk_for_runs(connection, None, project_name)
     project = projects.by_pk(connection, {pk})[pk]
-    writes, stored = _placed(connection, batch.runs, project)
-    new_ids = {old.id: new.id for old, new in zip(batch.runs, writes, strict=True)}
+    wanted, barred = _less_erased(connection, batch.runs, project)
+    writes, stored = _placed(connection, wanted, project)
+    new_ids = {old.id: new.id for old, new in zip(wanted, writes, strict=True)}
 
     news, finished = [], set()
     for write in writes:
@@ -66,7 +68,8 @@ def store(
         for chunk in bulk.chunks(_traces_of(connection, writes, pk))
         for trace_id in trees.reconcile(connection, chunk)
     ]
-    return Stored(project, max(0, added - len(refused)), len(posts) - added, rootless, refused)
+    known = len(posts) - added
+    return Stored(project, max(0, added - len(refused)), known, rootless, refused + barred)
 
 
 def adopt_orphans(connection: Connection, trace_ids: Collection[str], *, is_live: bool) -> None:
@@ -90,15 +93,29 @@ def _is_news(write: RunWrite, row: AnyRow | None, project_pk: int, began: Micros
     return bool(not row.patched or row.received_at >= began)
 
 
+def _less_erased(
+    connection: Connection, writes: list[RunWrite], project: Project
+) -> tuple[list[RunWrite], list[Rejection]]:
+    def names(write: RunWrite) -> Iterator[str]:
+        for id in (write.id, *_marks(write)):
+            yield from (id, _copy_of(project, id))
+
+    gone = erased.among(connection, project.pk, (id for write in writes for id in names(write)))
+    barred = {write.id for write in writes if gone and not gone.isdisjoint(names(write))}
+    reason = "Runs that were deleted from this project are not imported again."
+    return [w for w in writes if w.id not in barred], [Rejection(id, reason) for id in barred]
+
+
+def _copy_of(project: Project, id: str) -> str:
+    mask = zlib.crc32(project.id.encode()) or 1
+    return f"{int(id[:8], 16) ^ mask:08x}{id[8:]}"
+
+
 def _placed(
     connection: Connection, writes: list[RunWrite], project: Project
 ) -> tuple[list[RunWrite], dict[str, AnyRow]]:
     """The writes under the ids that they have in this project, and what is stored under those."""
-    mask = zlib.crc32(project.id.encode()) or 1
-
-    def copy_of(id: str) -> str:
-        return f"{int(id[:8], 16) ^ mask:08x}{id[8:]}"
-
+    copy_of = partial(_copy_of, project)
     traces = {write.trace_id for write in writes if write.trace_id}
     # A run that names no trace is known by itself and its parent.
     loose = {id for write in writes if not write.trace_id for id in _marks(write)}

@@ -42,7 +42,7 @@ connections = numbered_table(
     required("updated_at", Int),
 )
 
-# What has been taken in, as digests. They outlive an erased trace, so that it is not fetched again.
+# What has been taken in, as digests. They outlive a trace, so that it is not fetched again.
 followed = sa.Table(
     "followed",
     metadata,
@@ -56,6 +56,17 @@ followed = sa.Table(
     required("noted_at", Int),
     partial_index("followed_by_run", "run_pk", where="run_pk IS NOT NULL"),
     partial_index("followed_open", "connection_pk", "open_since", where="open_since IS NOT NULL"),
+    sqlite_with_rowid=False,
+)
+
+# Digests of the ids of erased runs and traces, which no file or far project may bring back.
+erased_runs = sa.Table(
+    "erased_runs",
+    metadata,
+    sa.Column(
+        "project_pk", Int, sa.ForeignKey("projects.pk", ondelete="CASCADE"), primary_key=True
+    ),
+    sa.Column("digest", Int, primary_key=True),
     sqlite_with_rowid=False,
 )
 
