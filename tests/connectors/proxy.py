@@ -15,6 +15,7 @@ import time
 import uuid
 from collections import Counter, defaultdict, deque
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import NamedTuple, get_args
 
 import aiohttp
@@ -44,8 +45,13 @@ def expect(condition, what):
         raise Refusal(what)
 
 
+@cache
+def _names(model):
+    return {field.alias or name for name, field in model.model_fields.items()}
+
+
 def only(record, model):
-    names = {field.alias or name for name, field in model.model_fields.items()}
+    names = _names(model)
     return {name: value for name, value in record.items() if name in names}
 
 

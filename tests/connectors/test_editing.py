@@ -150,7 +150,9 @@ def test_the_command_attaches_changes_shows_and_detaches(pair):
     assert "Write-back is off" in said
     assert "Rule 'Checks': can be copied." in said
 
-    done = attach(name, "--copy-rules", "--write-back", "--prefix", "tj_", "--json")
+    done = attach(
+        name, "--since", "1h", "--copy-rules", "--write-back", "--prefix", "tj_", "--json"
+    )
     pair.link = json.loads(done.stdout)
     assert (pair.link["write_back"], pair.link["rules"][0]["outcome"]) == (True, "copied")
     pair.wait_for(runs_read=1)

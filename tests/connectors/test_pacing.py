@@ -62,6 +62,18 @@ def test_history_is_read_once_in_windows_that_count_as_short():
     ]
 
 
+def test_a_sweep_that_is_sent_back_remembers_what_every_cursor_had_passed():
+    def read_until(sweep, now):
+        while stretch := sweep.next(now, POLL):
+            sweep = sweep.past(stretch, POLL)
+        return sweep
+
+    once = read_until(Sweep.starting_at(10 * DAY), 30 * DAY).sent_back(10 * DAY, 5 * DAY)
+    assert (once.front, once.settled) == (5 * DAY, (10 * DAY, 23 * DAY))
+    assert once.sent_back(5 * DAY, 0).settled == (10 * DAY, 23 * DAY)
+    assert read_until(once, 31 * DAY).sent_back(5 * DAY, 0).settled == (5 * DAY, 24 * DAY)
+
+
 @settings(max_examples=40)
 @given(
     pauses=st.lists(st.sampled_from([POLL, MINUTE, HOUR, DAY]), max_size=30),

@@ -89,6 +89,56 @@ def test_an_erased_trace_does_not_come_back(pair):
     pair.wait_for(lag_seconds=lambda lag: lag < 30)
     assert pair.runs().keys() == {kept["id"]}
 
+    pair.on("DELETE")
+    pair.far.run(parent=erased)
+    pair.attach()
+    pair.wait_for(runs_read=3)
+    assert pair.runs().keys() == {kept["id"]}
+
+
+def test_a_run_that_another_project_has_is_reported(pair):
+    taken, free = pair.far.run(), pair.far.run()
+    pair.near.server.call("POST", "/runs", taken | {"session_id": None, "session_name": "first"})
+    pair.attach()
+    pair.wait_for(runs_read=2)
+    assert pair.runs().keys() == {free["id"]}
+    rejection = pair.near.server.call("GET", "/api/v1/rejections")["latest"][0]
+    assert rejection["record"] == taken["id"]
+    assert "The project 'first' has this run" in rejection["reason"]
+
+
+def test_our_answers_are_not_read_into_a_project_that_is_attached_afresh(pair):
+    pair.near.rule()
+    run = pair.far.run()
+    pair.attach(write_back=True)
+    pair.wait_for(answers_written=1)
+    pair.give(run, "thumbs", "api", score=1)
+    pair.near.server.call("DELETE", f"/sessions/{pair.near.project['id']}")
+    project = pair.attach()["project_id"]
+    found = eventually(lambda: pair.near.server.call("GET", "/feedback", session=project))
+    assert [entry["key"] for entry in found] == ["thumbs"]
+
+
+def test_a_new_question_turns_old_annotations_into_labels_and_the_last_given_stands(pair):
+    run = pair.far.run()
+
+    def review(reviewer, score, days):
+        source = {"type": "app", "user_id": reviewer}
+        pair.give(run, "upset", source, score=score, created_at=ago(days=days))
+
+    def said():
+        return [(e["kind"], e["score"]) for e in pair.near.feedback() if e["kind"] != "judge"]
+
+    review("second", 1, 10)
+    review("first", 0, 11)
+    pair.attach(since=ago(days=12))
+    eventually(lambda: said() == [("user", 0), ("user", 1)])
+    pair.near.rule(sampling_rate=0)
+    eventually(lambda: said() == [("label", 0), ("label", 1)])
+    review("found late", 0, 11.5)
+    pair.on("PATCH", since=ago(days=13))
+    eventually(lambda: said() == [("label", 0), ("label", 1), ("user", 0)])
+
 
 def test_only_reviewers_make_labels_and_our_own_answers_are_not_read_back(pair_on_each):
     pair, near = pair_on_each, pair_on_each.near
@@ -98,6 +148,7 @@ def test_only_reviewers_make_labels_and_our_own_answers_are_not_read_back(pair_o
     pair.give(run, "upset", "auto_eval", score=0.9)
     pair.give(run, "upset", {"type": "api", "metadata": {"origin": "random"}}, score=1)
     pair.give(run, "upset", reviewer, score=0)
+    pair.give(run, "thumbs", "api", score=1)
     pair.give(run, "note", reviewer, comment="Odd.")
     pair.give(run, "tone", "model", score=0.2, correction={"score": 1})
     pair.give(unfollowed, "upset", reviewer, score=0)
@@ -106,20 +157,21 @@ def test_only_reviewers_make_labels_and_our_own_answers_are_not_read_back(pair_o
 
     (ours,) = pair.far.feedback(key="tj_topic")
     pair.far.server.call("PATCH", f"/feedback/{ours['id']}", {"correction": {"value": "Billing"}})
-    near.wait_for_feedback(9)
+    near.wait_for_feedback(10)
     pair.wait_for_second_look()
     theirs = [each for each in near.feedback() if "rule_id" not in str(each["feedback_source"])]
     said = [(e["kind"], e["key"], e["value"] or e["score"]) for e in theirs]
     assert sorted(said) == [
-        ("judge", "tone", 0.2),
-        ("judge", "upset", 0.9),
+        ("judge", "langsmith.tone", 0.2),
+        ("judge", "langsmith.upset", 0.9),
         ("label", "topic", "billing"),
         ("label", "upset", 0),
-        ("user", "note", None),
-        ("user", "upset", 1),
+        ("user", "langsmith.note", None),
+        ("user", "langsmith.upset", 1),
+        ("user", "thumbs", 1),
     ]
-    assert len(near.feedback()) == 9
-    assert len(pair.far.feedback()) == 9
+    assert len(near.feedback()) == 10
+    assert len(pair.far.feedback()) == 10
 
 
 def test_an_outage_shows_and_is_caught_up(pair):

@@ -70,10 +70,11 @@ def attach(
     """Follow a project on LangSmith and judge it here. Run it again to change the settings."""
     from tracejudge.cli.client import Client
 
+    moment = since and _moment(since)
     given = {
         "url": url,
         "workspace_id": workspace,
-        "since": since and _moment(since),
+        "since": moment,
         "write_back": write_back,
         "prefix": prefix,
         "extend_retention": extend_retention,
@@ -97,6 +98,8 @@ def attach(
         body["api_key"] = _key(key_env)
     is_new = not link
     if link:
+        if moment and datetime.fromisoformat(moment) > datetime.fromisoformat(link["since"]):
+            del body["since"]  # as when a command with `--since 7d` is run again
         link = client.call("PATCH", f"{_ROUTE}/{link['id']}", body)
     else:
         link = client.call("POST", _ROUTE, body | {"far_project": far_project, "project": project})

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from tracejudge.domain import jsontext
-from tracejudge.domain.connections import Link
+from tracejudge.domain.connections import THEIR_PREFIX, Link
 from tracejudge.domain.errors import Invalid, UserError
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import Json, JsonObject
@@ -66,6 +66,10 @@ async def _copy(
     definition, policy = _definition(rule, model, copy.notes), _policy(rule)
     if others := [name for field, name in _OTHER_ACTIONS.items() if rule.get(field)]:
         copy.notes.append(f"Its other actions stay on LangSmith: {', '.join(others)}.")
+    if any("feedback" in str(rule.get(name)) for name in _FILTERS):
+        copy.notes.append(
+            f"Check its filter: here, LangSmith's judges and reviewers use `{THEIR_PREFIX}KEY`."
+        )
     if dry_run:
         await editing.draft(workspace, definition)
         editing.check_fit(definition, policy, on_dataset=False)

@@ -158,8 +158,8 @@ async def update(workspace: Workspace, link: Link, change: Change) -> Link:
     if change.since:
         if (since := clock.from_datetime(change.since)) > link.since:
             raise Invalid("`since` can only be moved back.")
-        start = Sweep.starting_at(since)
-        fields |= {"since": since, "run_sweep": start, "feedback_sweep": start}
+        fields |= {"since": since, "run_sweep": link.run_sweep.sent_back(link.since, since)}
+        fields["feedback_sweep"] = Sweep.starting_at(since)
     given = change.model_dump(mode="json", include={"url", "workspace_id"}, exclude_unset=True)
     is_moved = change.api_key or any(getattr(link, name) != said for name, said in given.items())
     had_keys = link.options.write_back and link.options.prefix == options.prefix
@@ -178,15 +178,7 @@ async def copy_rules(
 ) -> list[copying.Copy]:
     async with _Address.of(workspace, Change(), link).far() as far:
         found = await far.rules(link.far_project_id)
-    copies = await copying.copy_all(workspace, link, found, model, dry_run=dry_run)
-    if any(copy.outcome == "copied" for copy in copies):
-        # What reviewers have said under the new questions' keys now makes labels.
-        def rewind(connection: Connection) -> None:
-            current = connections.get(connection, link.id)
-            connections.update(connection, current, feedback_sweep=Sweep.starting_at(current.since))
-
-        await workspace.database.write(rewind)
-    return copies
+    return await copying.copy_all(workspace, link, found, model, dry_run=dry_run)
 
 
 async def _check_keys(workspace: Workspace, far: Far, link: Link) -> None:
@@ -198,7 +190,9 @@ async def _check_keys(workspace: Workspace, far: Far, link: Link) -> None:
 async def _find_project(far: Far, name_or_id: str) -> JsonObject:
     found = await far.projects(id=[name_or_id.lower()]) if _UUID.fullmatch(name_or_id) else []
     for project in found or await far.projects(name=name_or_id):
-        if project.get("id") == name_or_id.lower() or project.get("name") == name_or_id:
+        if (id := project.get("id")) and (
+            id == name_or_id.lower() or project.get("name") == name_or_id
+        ):
             return project
     hint = did_you_mean(name_or_id, [str(project.get("name")) for project in await far.projects()])
     raise Invalid(f"This key sees no project '{name_or_id}' on LangSmith. {hint}".strip())

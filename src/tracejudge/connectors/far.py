@@ -5,13 +5,14 @@ import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from urllib.parse import urlencode
 
 from tracejudge.connectors.pacing import Kind, Paces
 from tracejudge.domain import clock
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.jsontext import Json, JsonObject, as_text
+from tracejudge.domain.jsontext import Json, JsonObject, as_text, dumps
 from tracejudge.ingest import values
 from tracejudge.outbound.client import AddressRefused, CallFailed, Client, Reply, ReplyTooLarge
 
@@ -23,12 +24,16 @@ REPLY_LIMIT = 64 * 2**20
 RUN_PAGE = 1000
 FEEDBACK_PAGE = 100
 ATTEMPTS = 3
-_FEEDBACK = "/api/v1/feedback"
+SECONDS = 60
 _PASSING = {408, 425, 429}
 _ADVICE = {
     401: "The key is wrong or has expired.",
     403: "The key may not do this. One that covers several workspaces needs the workspace's id.",
 }
+
+_Call: TypeAlias = Callable[[], Awaitable[Reply]]
+Send: TypeAlias = Callable[..., Awaitable[Reply]]
+"""Takes a URL, a body and a `method`. Only our own headers go with them."""
 
 
 class FarError(Invalid):
@@ -53,8 +58,10 @@ class Page(NamedTuple):
 
 
 class Far:
-    def __init__(self, sdk: "AsyncLangsmith", paces: Paces) -> None:
+    def __init__(self, sdk: "AsyncLangsmith", send: Send, paces: Paces) -> None:
         self._sdk = sdk
+        self._send = send
+        self._feedback_url = f"{str(sdk.base_url).rstrip('/')}/api/v1/feedback"
         self._paces = paces
 
     @classmethod
@@ -62,18 +69,22 @@ class Far:
         cls, client: Client, paces: Paces, url: str, key: str, workspace_id: str | None
     ) -> "Far":
         module = await asyncio.to_thread(importlib.import_module, f"{__package__}.transport")
-        return cls(module.new_sdk(client, url, key, workspace_id), paces)
+        headers = {"X-API-Key": key} | dict.fromkeys(("Content-Type", "Accept"), "application/json")
+        if workspace_id:
+            headers["X-Tenant-Id"] = workspace_id
+        send = partial(client.post, headers=headers, seconds=SECONDS)
+        return cls(module.new_sdk(send, url, key, workspace_id), send, paces)
 
     async def projects(self, **which: Any) -> list[JsonObject]:
         sessions = self._sdk.sessions.with_raw_response
-        return _page(await self._call("other", lambda: sessions.list_v2(**which))).items
+        return (await self._query("other", sessions.list_v2, **which)).items
 
     async def rules(self, project_id: str) -> list[JsonObject]:
         rules = self._sdk.evaluators.with_raw_response
         found: list[JsonObject] = []
         query: dict[str, Any] = {"project_id": project_id}
         while True:
-            page = _page(await self._call("other", lambda: rules.list_v2(**query)))
+            page = await self._query("other", rules.list_v2, **query)
             found += page.items
             if page.next in (None, query.get("cursor")):
                 return found
@@ -88,7 +99,7 @@ class Far:
         page: str | None = None,
         **narrowing: Any,
     ) -> Page:
-        """Of those that began from `start` until before `end`, the latest first."""
+        """Of those that began from `start` until before `end`."""
         query: dict[str, Any] = {
             "project_ids": [project_id],
             "min_start_time": clock.to_datetime(start),
@@ -98,39 +109,53 @@ class Far:
             **({"cursor": page} if page else {}),
             **narrowing,
         }
-        runs = self._sdk.runs.with_raw_response
-        return _page(await self._call("query", lambda: runs.query_v2(**query)))
+        return await self._query("query", self._sdk.runs.with_raw_response.query_v2, **query)
 
     # The generated client has no feedback resource, and the classic one takes no transport.
 
     async def feedback(self, project_id: str, page: str | None = None, **which: Any) -> Page:
         offset = int(page or 0)
         query = {"session": project_id, "limit": FEEDBACK_PAGE, "offset": offset, **which}
-        body = await self._call(
-            "other", lambda: self._sdk.get(_FEEDBACK, cast_to=bytes, options={"params": query})
-        )
+        body = await self._call("other", self._on_feedback("GET", f"?{urlencode(query)}"))
         items = _objects(_json(body))
         return Page(items, str(offset + len(items)) if len(items) >= FEEDBACK_PAGE else None)
 
     async def one_feedback(self, id: str) -> JsonObject | None:
-        url = f"{_FEEDBACK}/{id}"
-        body = await self._call("other", lambda: self._sdk.get(url, cast_to=bytes), but=404)
+        body = await self._call("other", self._on_feedback("GET", f"/{id}"), but=404)
         return None if body is None else _objects([_json(body)])[0]
 
     async def create_feedback(self, entry: JsonObject) -> None:
         """One attempt. A conflict means that an earlier one arrived."""
-        call = partial(self._sdk.post, _FEEDBACK, body=entry, cast_to=bytes)
+        call = self._on_feedback("POST", body=dumps(entry).encode())
         if (body := await self._call("write", call, but=409, attempts=1)) is not None:
             _json(body)  # a gateway's page of HTML is no success
 
     async def delete_feedback(self, id: str) -> None:
-        url = f"{_FEEDBACK}/{id}"
-        await self._call("other", lambda: self._sdk.delete(url, cast_to=bytes), but=404)
+        await self._call("other", self._on_feedback("DELETE", f"/{id}"), but=404)
+
+    def _on_feedback(self, method: str, rest: str = "", body: bytes = b"") -> _Call:
+        return partial(self._send, self._feedback_url + rest, body, method=method)
+
+    async def _query(self, kind: Kind, method: Callable[..., Awaitable[Any]], **query: Any) -> Page:
+        """One page, from a method of the SDK's."""
+        from langsmith import APIConnectionError, APIStatusError
+
+        async def call() -> Reply:
+            try:
+                response = (await method(**query)).http_response
+            except APIConnectionError as error:
+                raise error.__cause__ or error from None
+            except APIStatusError as error:
+                response = error.response
+            reply: Reply = response.extensions["reply"]
+            return reply
+
+        return _page(await self._call(kind, call))
 
     async def _call(
         self,
         kind: Kind,
-        call: Callable[[], Awaitable[Any]],
+        call: _Call,
         *,
         but: int | None = None,
         attempts: int = ATTEMPTS,
@@ -141,20 +166,15 @@ class Far:
                 return await self._attempt(kind, call, but)
         return await self._attempt(kind, call, but)
 
-    async def _attempt(
-        self, kind: Kind, call: Callable[[], Awaitable[Any]], but: int | None
-    ) -> bytes | None:
-        from langsmith import APIConnectionError, APIStatusError
-
+    async def _attempt(self, kind: Kind, call: _Call, but: int | None) -> bytes | None:
         if not await self._paces.turn(kind):
             raise Unavailable("LangSmith has asked for a pause, as it does past a rate limit.")
         try:
-            result = await call()
-            return result if isinstance(result, bytes) else bytes(await result.read())
-        except APIConnectionError as error:
-            raise _no_reply(error.__cause__ or error) from None
-        except APIStatusError as error:
-            reply: Reply = error.response.extensions["reply"]
+            reply = await call()
+        except CallFailed as error:
+            raise _no_reply(error) from None
+        if 200 <= reply.status < 300:
+            return reply.body
         if reply.status == but:
             return None
         if reply.status == 429 or reply.retry_after:
@@ -173,9 +193,7 @@ class Far:
         return (Unavailable if is_passing else FarError)(message, reply.status)
 
 
-def _no_reply(cause: BaseException) -> BaseException:
-    if not isinstance(cause, CallFailed):
-        return cause
+def _no_reply(cause: CallFailed) -> FarError:
     kind = {AddressRefused: FarError, ReplyTooLarge: Oversized}.get(type(cause), Unavailable)
     return kind(f"LangSmith did not answer: {cause}.")
 

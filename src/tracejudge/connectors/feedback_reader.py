@@ -1,7 +1,8 @@
 """Bringing in the feedback on followed runs.
 
-Judges' answers stay judges' answers, and applications' feedback stays end users'. Only what a
-reviewer says of one of our questions is a label. Of our own answers, only corrections are read.
+Judges' answers stay judges' answers, under keys of their own, and applications' feedback stays
+end users'. Only what a reviewer says of one of our questions is a label.
+Of our own answers, only corrections are read.
 """
 
 import uuid
@@ -16,16 +17,16 @@ from tracejudge.connectors import keys
 from tracejudge.connectors.far import Far
 from tracejudge.domain import clock, jsontext
 from tracejudge.domain.batches import Batch, Rejection
-from tracejudge.domain.connections import Link
+from tracejudge.domain.connections import SIGNATURE, THEIR_PREFIX, Link
 from tracejudge.domain.errors import Invalid, NotFound
-from tracejudge.domain.feedback import Feedback
+from tracejudge.domain.feedback import MAX_KEY_LENGTH, Feedback
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.labels import Author, blank, outcome_in, saying
 from tracejudge.domain.questions import Question
-from tracejudge.domain.sweeps import Stretch
+from tracejudge.domain.sweeps import Stretch, Sweep
 from tracejudge.ingest.feedback import read_feedback
 from tracejudge.review.sent import corrected
-from tracejudge.store import connections, followed, labels, threads
+from tracejudge.store import connections, feedback, followed, labels, threads
 from tracejudge.store.database import Database
 from tracejudge.store.ingest import store_batch
 
@@ -43,6 +44,13 @@ class FeedbackReader:
     async def read(self, stretch: Stretch) -> None:
         """One page of it."""
         link, sweep = self.link, self.link.feedback_sweep
+        asked = frozenset(await self.database.read(keys.questions_of, link))
+        if asked != sweep.keys:
+            # What was said under a new question's key now reads differently.
+            start = Sweep.starting_at(link.since) if asked - sweep.keys else sweep
+            sweep = replace(start, keys=asked)
+            await self.database.write(connections.note_progress, link, feedback_sweep=sweep)
+            return
         page = await self.far.feedback(
             link.far_project_id,
             stretch.page,
@@ -78,11 +86,17 @@ class FeedbackReader:
                 done.append(mark)
         self._notice_other_writers(connection, list(entries.values()), questions)
         # What is about a run that is not here stays unmarked, so a later pass looks again.
-        for mark, entry in self._with_subjects_here(connection, entries).items():
+        here = self._with_subjects_here(connection, entries)
+        for mark, entry in sorted(here.items(), key=lambda each: each[1].modified_at):
             key = self._question(by_mark[mark], questions)
             is_label = key and self._give_label(connection, entry, key, questions[key])
-            if not link.is_ours(entry.id) and not (is_label and _is_reviewers(entry)):
-                batch.feedback.append(entry)
+            if is_label and _is_reviewers(entry):
+                with suppress(NotFound):  # it may have come in before the question was asked
+                    feedback.delete(connection, entry.id)
+            elif (
+                not link.is_ours(entry.id) and not SIGNATURE.items() <= (entry.extra or {}).items()
+            ):
+                batch.feedback.append(_set_apart(entry, questions))
             done.append(mark)
         store_batch(connection, batch)
         followed.note_seen(connection, link, done)
@@ -136,12 +150,13 @@ class FeedbackReader:
         elif entry.kind == "judge" and entry.correction is not None:
             with suppress(Invalid):
                 outcome = corrected(question, entry.key, entry.correction)
-        if outcome is None:
+        if outcome is None or self._has_later_label(connection, entry, key):
             return False
         label = replace(
             blank(key, entry.run_id, entry.thread_id, self.link.project_id),
             id=str(uuid.uuid5(uuid.UUID(entry.id), "label")),
             comment=entry.comment if _is_reviewers(entry) else None,
+            created_at=entry.modified_at,
         )
         revision = entry.details.get("revision") if self.link.is_ours(entry.id) else None
         try:
@@ -149,6 +164,24 @@ class FeedbackReader:
         except NotFound:  # none of the thread's turns has finished
             return False
         return True
+
+    def _has_later_label(self, connection: Connection, entry: Feedback, key: str) -> bool:
+        """The label that is stored last stands, so one that was given earlier must not follow."""
+        found = feedback.search(
+            connection,
+            run_ids=[entry.run_id] if entry.run_id and not entry.thread_id else (),
+            thread_ids=[entry.thread_id] if entry.thread_id else (),
+            project_ids=[self.link.project_id],
+            keys=[key],
+        )
+        return any(each.kind == "label" and each.created_at > entry.modified_at for each in found)
+
+
+def _set_apart(entry: Feedback, questions: Mapping[str, Question]) -> Feedback:
+    """Charts, alerts and filters go by the key. An application keeps its own unless we use it."""
+    if entry.kind == "judge" or _is_reviewers(entry) or entry.key in questions:
+        return replace(entry, key=(THEIR_PREFIX + entry.key)[:MAX_KEY_LENGTH])
+    return entry
 
 
 def _is_reviewers(entry: Feedback) -> bool:

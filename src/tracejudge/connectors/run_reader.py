@@ -24,7 +24,7 @@ from tracejudge.domain.runs import RunWrite, thread_of
 from tracejudge.domain.sweeps import Stretch
 from tracejudge.ingest.langsmith import read_run
 from tracejudge.ingest.values import as_object, as_time, as_uuid
-from tracejudge.store import bulk, connections, followed, rejections, threads, trees
+from tracejudge.store import bulk, connections, erased, followed, rejections, threads, trees
 from tracejudge.store.database import Database
 from tracejudge.store.ingest import store_batch
 
@@ -75,8 +75,11 @@ class RunReader:
                 raise
             sweep = sweep.at_page(stretch, None)  # the mark may have expired while we were away
         else:
-            listed = [run for run in _listed(page.items) if run.trace_start >= link.since]
-            await self._take_in(listed, stretch.end)
+            listed = _listed(page.items)
+            # No order is promised. If the oldest come first, the later pages are yet to be seen.
+            is_rising = page.next and listed and listed[0].start < listed[-1].start
+            read_until = listed[-1].start if is_rising else stretch.end
+            await self._take_in(list(filter(self._is_wanted, listed)), read_until)
             sweep = (
                 sweep.at_page(stretch, page.next) if page.next else sweep.past(stretch, self.poll)
             )
@@ -89,8 +92,14 @@ class RunReader:
             listed = await self._all(*window, LISTED, ids=list(starts))
             await self._take_in(_listed(listed), self.link.run_sweep.front)
 
+    def _is_wanted(self, run: Listed) -> bool:
+        start, end = self.link.run_sweep.settled
+        is_settled = start <= run.trace_start and run.start < end
+        return run.trace_start >= self.link.since and not is_settled
+
     async def _take_in(self, listed: list[Listed], read_until: Micros) -> None:
-        for chunk in bulk.chunks(await self._news(listed), RUNS_AT_ONCE):
+        children_first = sorted(listed, key=lambda run: (-run.start, run.id == run.trace_id))
+        for chunk in bulk.chunks(await self._news(children_first), RUNS_AT_ONCE):
             batch, context = Batch(), Batch()
             await self._fetch(chunk, batch)
             rest = await self._news(await self._rest_of_traces(batch.runs, read_until))
@@ -201,14 +210,27 @@ class RunReader:
 
     def _store(self, connection: Connection, batch: Batch, context: Batch) -> None:
         if connections.is_current(connection, self.link):
+            ids = [run.id for run in (*context.runs, *batch.runs)]
+            context, batch = self._storable(connection, context), self._storable(connection, batch)
             # Earlier turns are there for their threads' sake, and are not judged by themselves.
             store_batch(connection, context, is_live=False)
             for traces in bulk.chunks({run.trace_id or run.id for run in context.runs}):
                 trees.reconcile(connection, traces)
             store_batch(connection, batch)
-            ids = [run.id for run in (*context.runs, *batch.runs)]
             rejected = [each.record for each in (*context.rejections, *batch.rejections)]
             self._note(connection, {*ids, *rejected})
+
+    def _storable(self, connection: Connection, batch: Batch) -> Batch:
+        """Less what was erased here, and what another project has: a run's id is in only one."""
+        names = (id for run in batch.runs for id in (run.id, run.trace_id))
+        gone = erased.among(connection, self.link.project_pk, names)
+        runs = [run for run in batch.runs if gone.isdisjoint((run.id, run.trace_id))]
+        homes = followed.stored_elsewhere(connection, self.link, (run.id for run in runs))
+        taken = [
+            Rejection(id, f"The project '{name}' has this run, so it cannot be followed here too.")
+            for id, name in homes.items()
+        ]
+        return Batch([r for r in runs if r.id not in homes], rejections=batch.rejections + taken)
 
     def _note(self, connection: Connection, ids: Collection[str]) -> None:
         if connections.is_current(connection, self.link):

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from tracejudge.connectors import keys
 from tracejudge.connectors.far import Far, FarError
 from tracejudge.domain import clock
-from tracejudge.domain.connections import Link
+from tracejudge.domain.connections import SIGNATURE, Link
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import JsonObject, dumps
 from tracejudge.store import connections, written_answers
@@ -72,7 +72,8 @@ class Writer:
             else:
                 sending[each.pk] = each, self._entry(each.answer, each.run_start)
         far_ids = {pk: entry["id"] for pk, (each, entry) in sending.items() if not each.far_id}
-        await self.database.write(written_answers.stamp, far_ids)
+        if not await self.database.write(self._stamp, far_ids):
+            return True
 
         queue = iter(sending.values())
 
@@ -88,6 +89,12 @@ class Writer:
         if outcomes.faults and not outcomes.written:
             raise outcomes.faults.popitem()[1]
         return True
+
+    def _stamp(self, connection: Connection, far_ids: dict[int, str]) -> bool:
+        """False if the settings have changed meanwhile: write-back may now be off."""
+        if is_current := connections.is_current(connection, self.link):
+            written_answers.stamp(connection, far_ids)
+        return is_current
 
     def _set_culprits_aside(self, outcomes: _Outcomes) -> None:
         for pk, error in outcomes.faults.items():
@@ -151,5 +158,6 @@ class Writer:
             **subject,
             "session_id": link.far_project_id,
             "feedback_source": {"type": "auto_eval", "metadata": details},
+            "extra": SIGNATURE,
             "extend_trace_retention": link.options.extend_retention,
         }

@@ -12,6 +12,10 @@ from tracejudge.domain.clock import Micros
 from tracejudge.domain.sweeps import Sweep
 
 HOSTED_URL = "https://api.smith.langchain.com"
+THEIR_PREFIX = "langsmith."
+"""Keeps the far side's judges and reviewers apart from our questions, present and future."""
+SIGNATURE = {"written_by": "tracejudge"}
+"""In the `extra` of feedback that we write. Unlike its id's mark, it outlasts the project here."""
 
 Direction: TypeAlias = Literal["read_error", "feedback_error", "write_error"]
 """Reading runs, reading feedback and writing fail apart, so each has its own last error."""

@@ -6,6 +6,7 @@ one before. The cost is the same however long a connection has been running.
 """
 
 import msgspec
+from msgspec.structs import replace
 
 from tracejudge.domain.clock import DAY, HOUR, Micros
 
@@ -28,10 +29,20 @@ class Sweep(msgspec.Struct, frozen=True):
     positions: tuple[Micros, ...]
     """How far each cursor has read, the foremost first."""
     begun: tuple[Stretch, ...] = ()
+    settled: tuple[Micros, Micros] = (0, 0)
+    """A span that every cursor had passed before the sweep was sent back."""
+    keys: frozenset[str] = frozenset()
+    """In a sweep of feedback, the questions whose labels it has been looking for."""
 
     @classmethod
     def starting_at(cls, moment: Micros) -> "Sweep":
         return cls((moment,) * len(lags(0)))
+
+    def sent_back(self, since: Micros, to: Micros) -> "Sweep":
+        """`since` is where it began. What has expired from the settled span is not news."""
+        (start, end), passed = self.settled, min(self.positions)
+        settled = (start, end) if passed < start else (since, max(passed, end))
+        return Sweep(Sweep.starting_at(to).positions, settled=settled)
 
     @property
     def front(self) -> Micros:
@@ -54,9 +65,7 @@ class Sweep(msgspec.Struct, frozen=True):
         return max(overdue, key=overdue.__getitem__, default=None)
 
     def at_page(self, stretch: Stretch, page: str | None) -> "Sweep":
-        return Sweep(
-            self.positions, (*self._others(stretch), msgspec.structs.replace(stretch, page=page))
-        )
+        return replace(self, begun=(*self._others(stretch), replace(stretch, page=page)))
 
     def past(self, stretch: Stretch, poll: Micros) -> "Sweep":
         """What was old when it was read spares the cursors behind, so history is read once."""
@@ -66,7 +75,7 @@ class Sweep(msgspec.Struct, frozen=True):
             else position
             for position, lag in zip(self.positions, lags(poll), strict=True)
         )
-        return Sweep(positions, self._others(stretch))
+        return replace(self, positions=positions, begun=self._others(stretch))
 
     def _ahead_of(self, cursor: int, now: Micros) -> Micros:
         return self.positions[cursor - 1] if cursor else now

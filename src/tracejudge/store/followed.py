@@ -10,7 +10,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.connections import Link, digest
 from tracejudge.domain.sweeps import LONGEST_LAG
 from tracejudge.store import bulk, written_answers
-from tracejudge.store.schema import runs
+from tracejudge.store.schema import projects, runs
 from tracejudge.store.schema.connections import followed
 
 
@@ -29,7 +29,8 @@ def news_among(connection: Connection, link: Link, is_finished: Mapping[str, boo
         open_since = dict(connection.execute(query).all())
         unsettled = [id for id in ids if open_since.get(digest(id), 0) is not None]
         query = sa.select(runs.c.id, runs.c.finished_at).where(runs.c.id.in_(unsettled))
-        finished_at = dict(connection.execute(query.where(runs.c.posted)).all())
+        is_here = runs.c.posted & (runs.c.project_pk == link.project_pk)
+        finished_at = dict(connection.execute(query.where(is_here)).all())
         for id in unsettled:
             is_met = digest(id) in open_since
             if finished_at.get(id):
@@ -82,6 +83,18 @@ def open_runs(connection: Connection, link: Link, limit: int) -> dict[str, clock
 def stored_here(connection: Connection, link: Link, run_ids: Collection[str]) -> set[str]:
     query = sa.select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.project_pk == link.project_pk)
     return set(connection.scalars(query))
+
+
+def stored_elsewhere(connection: Connection, link: Link, run_ids: Iterable[str]) -> dict[str, str]:
+    """The runs that another project has, each with that project's name."""
+    query = sa.select(runs.c.id, projects.c.name).where(
+        projects.c.pk == runs.c.project_pk, projects.c.pk != link.project_pk, runs.c.posted
+    )
+    return {
+        id: name
+        for chunk in bulk.chunks(run_ids)
+        for id, name in connection.execute(query.where(runs.c.id.in_(chunk)))
+    }
 
 
 def outlived(connection: Connection, link: Link) -> list[int]:
