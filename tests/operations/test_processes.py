@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 import requests
@@ -17,24 +17,26 @@ from tracejudge.access import shared_key
 from tracejudge.access.vault import Vault
 from tracejudge.domain.errors import Conflict
 from tracejudge.store import access
+from tracejudge.store.postgres import PostgresDatabase
 
 
 def test_a_worker_needs_postgres(command, tmp_path):
     assert "needs PostgreSQL" in command("worker", data_dir=tmp_path, status=1)
 
 
-async def test_the_first_process_decides_the_key(database):
+async def test_the_first_process_decides_the_key(database, database_url):
     async def join(key):
         await database.write(shared_key.join, Vault(key), "the file")
 
     await join("first")
-    await join("first")
-    if not database.is_shared:
-        await join("second")  # with nothing sealed and no other process, nothing is lost
-        await join("first")
-        await database.write(access.put_secret, "NAME", Vault("first").seal("value"), "[]")
+    await join("second")  # with nothing sealed and no other process, nothing is lost
+    if database_url:
+        with closing(PostgresDatabase(database_url)), pytest.raises(Conflict):
+            await join("first")
+    await database.write(access.put_secret, "NAME", Vault("second").seal("value"), "[]")
     with pytest.raises(Conflict, match="The key in the file is not"):
-        await join("second")
+        await join("first")
+    await join("second")
 
 
 async def test_secrets_from_an_earlier_release_decide_the_key(database):

@@ -25,8 +25,8 @@ def fits(connection: Connection, vault: Vault) -> bool:
     stored = list(chain.from_iterable(health.sealed_values(connection).values()))
     if not witness:
         return not stored or any(_opens(vault, sealed) for sealed in stored)
-    # SQLite has no other process to disagree with, so a key that guards nothing may change.
-    return bulk.is_sqlite(connection) and not stored
+    # A container with no volume has a new key at each start, which does no harm until it is used.
+    return not stored and key_witness.is_alone(connection)
 
 
 def unreadable(connection: Connection, vault: Vault) -> str:

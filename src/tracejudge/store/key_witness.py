@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.store import bulk, schema
+from tracejudge.store.postgres import APPLICATION
 from tracejudge.store.schema.installation import installation
 
 _NAME = "key witness"
@@ -17,6 +18,15 @@ def read(connection: Connection) -> str | None:
         return None
     query: sa.Select[str] = sa.select(installation.c.value).where(installation.c.name == _NAME)
     return connection.scalar(query)
+
+
+def is_alone(connection: Connection) -> bool:
+    """Whether no other server or worker has the database open."""
+    others = sa.text(
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
+        "AND application_name = :name AND pid <> pg_backend_pid()"
+    )
+    return bulk.is_sqlite(connection) or not connection.scalar(others, {"name": APPLICATION})
 
 
 def put(connection: Connection, sealed: str) -> None:
