@@ -59,13 +59,13 @@ class Faults:
         def stop(caller, state):
             if not (caught or (spares_serve and caller == "serve")):
                 it.processes[caller].process.send_signal(signal.SIGSTOP)
-                caught.append((caller, state, len(it.judge.callers_about(state))))
+                caught.append((caller, state))
 
         with _setting(it.judge, before_answering=stop):
-            ((caller, state, calls),) = wait_for(lambda: caught)
+            ((caller, state),) = wait_for(lambda: caught)
         time.sleep(1.25 * LEASE_SECONDS)
         if it.postgres:
-            wait_for(lambda: set(it.judge.callers_about(state)[calls:]) - {caller})
+            wait_for(lambda: it.judge.who_was_answered(state) - {caller})
         it.processes[caller].process.send_signal(signal.SIGCONT)
 
     def poison(self):

@@ -26,8 +26,8 @@ class Judge(LoopbackJev):
         self.before_answering = None
         """Called with the caller's name and the state."""
 
-    def callers_about(self, state):
-        return [_caller(asked) for asked in self.requests[:] if asked.body["state"] == state]
+    def who_was_answered(self, state):
+        return {_caller(asked) for asked in self.answered if asked.body["state"] == state}
 
     def _reply_to(self, request):
         if act := self.before_answering:
