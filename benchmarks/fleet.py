@@ -29,6 +29,7 @@ from tests.servers import Server, Worker, eventually
 from tests.stored import database_of
 from tracejudge.judges.local import LocalSettings
 
+FEWEST_ANSWERS = 48
 OURS = (
     "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tracejudge'"
 )
@@ -89,11 +90,12 @@ def judged_by(worker: Worker) -> float:
 def rate_over(server: Server, seconds: float) -> float:
     """The slope of answers over time, since they come in batches and a window would cut one."""
     start = time.time()
+    query = f"SELECT finished_at FROM evaluations WHERE finished_at > {start * 1e6} ORDER BY 1"
     time.sleep(seconds)
+    while len(times := [at / 1e6 - start for (at,) in rows(server, query)]) < FEWEST_ANSWERS:
+        time.sleep(2)
     if not number(server, "SELECT count(*) FROM evaluations WHERE due_at > 0 AND token IS NULL"):
         raise SystemExit("The backlog ran out. Give more --runs.")
-    query = f"SELECT finished_at FROM evaluations WHERE finished_at > {start * 1e6} ORDER BY 1"
-    times = [at / 1e6 - start for (at,) in rows(server, query)]
     return statistics.linear_regression(times, range(len(times))).slope
 
 
