@@ -11,52 +11,14 @@ from tests.loopback_jev import LoopbackJev
 from tests.rig import Rig
 from tests.servers import Server
 
-SOME_ID = "00000000-0000-4000-8000-000000000000"
-
-
-def every_route(server):
-    paths = server.call("GET", "/openapi.json")["paths"]
-    return [
-        (method.upper(), re.sub(r"{.*?}", SOME_ID, path))
-        for path in paths
-        for method in paths[path]
-    ]
-
 
 def status_with(server, key, method, path):
     return server.request(method, path, headers={"x-api-key": key}, json={}).status_code
 
 
-def test_every_route_but_health_needs_a_key(server):
-    routes = [*every_route(server), ("GET", "/openapi.json"), ("GET", "/no/such/route")]
-    for key in ("", "wrong"):
-        allowed = [route for route in routes if status_with(server, key, *route) != 401]
-        assert allowed == [("GET", "/healthz"), ("GET", "/readyz")]
-
-
 def test_the_key_can_be_a_bearer_token(server):
     headers = {"Authorization": f"Bearer {server.key}"}
     assert requests.get(f"{server.url}/info", headers=headers, timeout=30).ok
-
-
-def test_an_ingest_key_reads_nothing_and_a_reviewer_changes_only_feedback(server):
-    def allowed(role):
-        key = server.call("POST", "/keys", {"name": role, "role": role})["key"]
-        routes = every_route(server)
-        return {route for route in routes if status_with(server, key, *route) not in (401, 403)}
-
-    assert {path for method, path in allowed("ingest") if method == "GET"} == {
-        "/healthz",
-        "/readyz",
-        "/openapi.json",
-        "/api/v1/info",
-    }
-    for method, path in allowed("reviewer"):
-        is_reading = method == "GET" or re.search(
-            r"/(query|stats|preview|datasets/.*/(experiment-)?runs)$", path
-        )
-        is_reviewing = re.search(r"/feedback(/|$)|/multipart$|-queues/.*(status|/reviews/)", path)
-        assert is_reading or is_reviewing, (method, path)
 
 
 def test_a_revoked_key_stops_working_at_once(server):

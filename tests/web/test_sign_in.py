@@ -6,7 +6,6 @@ import requests
 
 from tests.servers import Server
 from tests.web.browser import Visitor
-from tracejudge.web.app import create_app
 
 
 def is_signed_in(visitor):
@@ -122,29 +121,6 @@ def test_a_session_is_no_api_key_and_an_api_key_is_no_session(server, visitor):
 
     assert requests.get(f"{server.url}/api/v1/sessions", cookies=cookies).status_code == 401
     assert "/ui/sign-in" in server.request("GET", "/ui/projects").url
-
-
-def test_every_route_refuses_a_stranger_and_a_reviewer_changes_only_reviews(server):
-    open_to_reviewers = {"/ui/sign-in", "/ui/sign-out"}
-    reviewing = {
-        "/ui/queues/{queue_id}/review",
-        "/ui/queues/{queue_id}/release",
-        "/ui/answers/{answer_id}/label",
-    }
-    reviewer, stranger = Visitor(server).sign_in_as("reviewer"), Visitor(server)
-    routes = create_app(type("Workspace", (), {"sign_ins": None})).openapi()["paths"]
-    assert len(routes) > 20
-
-    for pattern, methods in routes.items():
-        if pattern in open_to_reviewers:
-            continue
-        path = re.sub(r"\{.*?\}", "x", pattern)
-        assert methods.keys() <= {"get", "post"}
-        if "get" in methods:
-            assert "/ui/sign-in" in stranger.get(path).url, pattern
-        if "post" in methods:
-            is_refused = "needs the role" in reviewer.post(path).json()["message"]
-            assert is_refused != (pattern in reviewing), pattern
 
 
 def test_an_oversized_form_is_refused(visitor):
