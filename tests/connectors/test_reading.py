@@ -120,7 +120,7 @@ def test_our_answers_are_not_read_into_a_project_that_is_attached_afresh(pair):
 
 
 def test_a_new_question_turns_old_annotations_into_labels_and_the_last_given_stands(pair):
-    run = pair.far.run()
+    run = pair.far.run(start_time=ago(days=11.8))
 
     def review(reviewer, score, days):
         source = {"type": "app", "user_id": reviewer}
