@@ -222,13 +222,13 @@ def test_a_member_cannot_move_an_endpoint_a_destination_or_a_connection(home, me
     asked = {"model": "mine", "state": "Hello", "questions": {"upset": NOUL}}
     hook = {"destination_id": ids["destination_id"], "url": url}
     alert = f"/platform/alerts/{ids['project_id']}/{ids['alert_id']}"
-    pager = {"kind": "pagerduty", "url": url, "routing_key": "${KEPT}"}
+    pager = {"name": "pagerduty", "kind": "pagerduty", "url": url, "routing_key": "${KEPT}"}
     refused = [
         member("PATCH", f"/connections/{ids['connection_id']}", {"url": url}),
         member("PATCH", f"/runs/rules/{ids['automation_id']}", {"webhooks": [{"url": url}]}),
         member("PATCH", alert, {"actions": [{"target": "webhook", "config": {"url": url}}]}),
-        member("POST", "/manifest", {"destinations": {"webhook": {"url": url}}}),
-        member("POST", "/manifest", {"destinations": {"pagerduty": pager}}),
+        member("POST", "/manifest", {"destinations": [{"name": "webhook", "url": url}]}),
+        member("POST", "/manifest", {"destinations": [pager]}),
     ]
     assert [reply.text for reply in refused if reply.ok or "admin" not in reply.text] == []
 
