@@ -2,7 +2,7 @@
 
     python -m benchmarks.faults [sqlite] [postgres] [--faults 100] [--seed 0]
 
-It stops with an AssertionError at a broken promise, and then keeps the processes' logs.
+A broken promise ends it with an AssertionError, and the logs are then kept.
 """
 
 import argparse
