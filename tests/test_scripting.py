@@ -95,11 +95,22 @@ def test_a_fault_that_every_row_would_meet_stops_the_run(jev, monkeypatch, outag
 
 
 def test_rows_before_an_unreadable_part_are_still_answered(jev, tmp_path):
-    (path := tmp_path / "rows.csv").write_text('id,state\na,one\nb,two\nc,"open\n')
+    readable = b"id,state\na,one\nb,two\n" + b"\n" * 20_000
+    (path := tmp_path / "rows.csv").write_bytes(readable + b"c,caf\xe9\n")
     results = tracejudge.judge_rows(path, NOUL, compatible(jev))
     assert [next(results)["id"], next(results)["id"]] == ["a", "b"]
-    with pytest.raises(tracejudge.UserError, match="line 4"):
+    with pytest.raises(tracejudge.UserError, match="UTF-8"):
         next(results)
+
+
+def test_an_open_quote_costs_only_its_row(jev, tmp_path):
+    (path := tmp_path / "rows.csv").write_text('id,state\na,one\nb,"open\nc,three\n')
+    first, broken, last = tracejudge.judge_rows(path, NOUL, compatible(jev))
+    assert [(row["id"], list(row["answers"])) for row in (first, last)] == [
+        ("a", ["answer"]),
+        ("c", ["answer"]),
+    ]
+    assert broken["error"].startswith("Line 3: The row has a stray or unclosed quote")
 
 
 @pytest.mark.parametrize(

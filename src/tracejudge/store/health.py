@@ -16,6 +16,7 @@ from tracejudge.store.postgres import engine_for
 class ReadOnlyDatabase(Database):
     def __init__(self, place: Path | str) -> None:
         """`place` is a SQLite file or a PostgreSQL URL."""
+        engine: sa.Engine
         if isinstance(place, str):
             engine = engine_for(place).execution_options(postgresql_readonly=True)
         else:
