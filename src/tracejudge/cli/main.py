@@ -1,5 +1,6 @@
 """The `tracejudge` command. Each subcommand imports what it needs when it runs."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -56,6 +57,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and runs make many objects, and hardly any cycles
     try:
         app()
     except Exception as error:

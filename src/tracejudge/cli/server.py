@@ -81,7 +81,7 @@ def _run(settings: Settings, main: Coroutine[None, None, None]) -> None:
 
 async def _serve(settings: Settings, listener: socket.socket, companion: Companion) -> None:
     from tracejudge.api.app import create_app
-    from tracejudge.web.app import in_front_of
+    from tracejudge.web.front import in_front_of
 
     settings = settings.model_copy(update={"url": _url(listener)})
     async with _opened(settings) as workspace:
@@ -135,9 +135,7 @@ class _Server(uvicorn.Server):
 
     async def work_until_stopped(self, listeners: list[socket.socket]) -> None:
         async with engine.running(self._workspace, Follower(self._workspace).run()):
-            # Start-up objects live for ever, and runs form no cycles: collecting either is waste.
-            gc.freeze()
-            gc.set_threshold(50_000)
+            gc.freeze()  # what start-up made lives for ever
             log.info("Started tracejudge %s", version("tracejudge"))
             await self.serve(listeners)
 
