@@ -49,8 +49,9 @@ class Verdicts:
 
 def of_run(connection: Connection, project: Project, run: Run) -> Verdicts:
     """With its thread's, if it is a turn."""
-    entries = feedback.search(connection, run_ids=[run.id])
+    # In this order, or an answer that lands in between would be "done" and missing.
     reasons = explanations.for_run(connection, run.id)
+    entries = feedback.search(connection, run_ids=[run.id])
     if run.thread_id and run.is_root:
         entries += feedback.search(connection, thread_ids=[run.thread_id], project_ids=[project.id])
     elif not run.is_root:
