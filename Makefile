@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/tracejudge demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

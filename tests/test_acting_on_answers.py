@@ -54,7 +54,8 @@ class Shop:
 
 @pytest.fixture
 def watched(database_url, tmp_path):
-    settings = {"TRACEJUDGE_DATABASE_URL": database_url, "TRACEJUDGE_SETTLE_SECONDS": 0.2}
+    settings = {"TRACEJUDGE_SETTLE_SECONDS": 0.2, "TRACEJUDGE_LEASE_SECONDS": 5}
+    settings["TRACEJUDGE_DATABASE_URL"] = database_url
     with Server(tmp_path / "data", **settings) as server, LoopbackJev() as jev:
         jev.answer_for = reading
         yield Rig(server, jev)

@@ -29,7 +29,8 @@ def server_with_jev(tmp_path, jev, **env):
 
 def test_each_run_has_one_answer_per_question_after_429s_and_a_kill(tmp_path, jev, database_url):
     jev.delay, jev.outage = 0.02, rate_limited(retry_after=1)
-    with server_with_jev(tmp_path, jev, TRACEJUDGE_DATABASE_URL=database_url) as server:
+    settings = {"TRACEJUDGE_DATABASE_URL": database_url, "TRACEJUDGE_LEASE_SECONDS": 5}
+    with server_with_jev(tmp_path, jev, **settings) as server:
         rig = Rig(server, jev)
         runs = [rig.new_run() for _ in range(2000)]
         rig.send(*runs[:1000])
@@ -41,22 +42,11 @@ def test_each_run_has_one_answer_per_question_after_429s_and_a_kill(tmp_path, je
 
         server.kill()
         assert len(jev.requests) < 2000
-        if database_url:
-            end_leases(database_url)
         server.start()
 
         eventually(lambda: rig.counts(rule) == {"done": 2000}, 120)
         found = Counter((e["run_id"], e["key"]) for e in rig.feedback(include_superseded=True))
         assert found == Counter((run["id"], key) for run in runs for key in ONE_OF_EACH)
-
-
-def end_leases(database_url):
-    """On a shared database a dead worker's leases have to run out. This saves the wait."""
-    import psycopg
-
-    with psycopg.connect(database_url) as connection:
-        for table in ("evaluations", "timers"):
-            connection.execute(f"UPDATE {table} SET due_at = 0 WHERE token IS NOT NULL")
 
 
 def test_a_weekly_limit_pauses_the_rule_and_a_retry_catches_up(tmp_path, jev):
