@@ -15,7 +15,7 @@ from tracejudge.store.database import Database
 from tracejudge.store.leases import lease_of
 from tracejudge.store.outbox import Attempt, Claimed
 from tracejudge.work.holder import Holder
-from tracejudge.work.loop import Loop
+from tracejudge.work.loop import POLL_SECONDS, Loop
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Courier:
         self._unrecorded: list[Attempt] = []
         self._holder = Holder(database, schema.deliveries.deliveries)
         self._tasks = asyncio.TaskGroup()
-        self._loop = Loop(self._step, every=1.0, gather=0.005)
+        self._loop = Loop(self._step, every=POLL_SECONDS, gather=0.005)
         database.listen("deliveries", self._loop.wake)
 
     async def run(self) -> None:
