@@ -16,6 +16,7 @@ from tracejudge.domain.runs import RunWrite
 from tracejudge.judges.protocol import Unavailable
 from tracejudge.rules import editing
 from tracejudge.rules.claiming import Claims
+from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.readiness import MAX_CRASHES
 from tracejudge.store import evaluators, feedback, leases, logs, projects, queue, results, schema
@@ -182,3 +183,23 @@ async def test_a_wait_worked_out_before_an_edit_does_not_outlive_it(database, ru
     await database.write(queue.enqueue, [late])
 
     assert len(await claim(database, [rule], 10)) == 2
+
+
+async def test_a_wait_for_a_turn_that_finished_meanwhile_is_over(database, rule):
+    def add_turn(connection, thread):
+        fields = {"posted": True, "project_id": rule.project_id, "end_time": 1}
+        turn = RunWrite(id=str(uuid.uuid4()), metadata={"thread_id": thread}, **fields)
+        store_batch(connection, Batch([turn]))
+        return queue.Entry(rule, Candidate(thread, clock.now(), rule.project_pk, turn.id), 0)
+
+    entries = [await database.write(add_turn, thread) for thread in ("resumed", "quiet")]
+    await database.write(queue.enqueue, entries)
+    far = clock.now() + clock.DAY
+    waits = [
+        Claim(rule, held).put_back("idle", None, far) for held in await claim(database, [rule], 2)
+    ]
+    await database.write(add_turn, "resumed")
+
+    await database.write(results.record, waits)
+
+    assert [due.subject for due in await claim(database, [rule], 2)] == ["resumed"]

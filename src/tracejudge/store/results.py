@@ -15,7 +15,7 @@ from tracejudge.domain.jsontext import dumps
 from tracejudge.domain.learning import Audited, Tally
 from tracejudge.domain.rules import Rule, week_start
 from tracejudge.domain.runs import Run
-from tracejudge.store import bulk, changes, evaluators, leases, queue, written_answers
+from tracejudge.store import bulk, changes, evaluators, leases, queue, threads, written_answers
 from tracejudge.store import feedback as feedback_store
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, feedback, runs, weekly_spend
@@ -79,10 +79,16 @@ def deleted_runs(connection: Connection, run_pks: set[int]) -> set[int]:
 
 
 def _end_outdated_waits(connection: Connection, results: list[Result]) -> None:
-    waiting = [(r.rule, r.columns) for r in results if r.columns and r.columns["cause"] == "idle"]
-    edited_at = queue.last_edits(connection, {rule.pk for rule, _ in waiting}) if waiting else {}
-    for rule, columns in waiting:
-        if edited_at.get(rule.pk) != rule.updated_at:
+    """An edit or a new turn ends the waits in the queue, but passes over work that is held."""
+    waiting = [(r, r.columns) for r in results if r.columns and r.columns["cause"] == "idle"]
+    if not waiting:
+        return
+    edited_at = queue.last_edits(connection, {result.rule.pk for result, _ in waiting})
+    held = [(result.evaluation.project_pk, result.evaluation.subject) for result, _ in waiting]
+    revisions = threads.revisions(connection, held)
+    for (result, columns), thread in zip(waiting, held, strict=True):
+        was_edited = edited_at.get(result.rule.pk) != result.rule.updated_at
+        if was_edited or revisions.get(thread, 0) > result.evaluation.revision:
             columns["due_at"] = clock.now()
 
 

@@ -69,6 +69,18 @@ revision = _over_turns(sa.func.max(runs.c.finished_at)).scalar_subquery()
 last_arrival = _over_turns(sa.func.max(runs.c.received_at)).scalar_subquery()
 
 
+def revisions(
+    connection: Connection, wanted: Collection[tuple[int, str]]
+) -> dict[tuple[int, str], clock.Micros]:
+    """By project pk and thread id."""
+    project_pks, ids = map(set, zip(*wanted, strict=True))
+    thread = runs.c["project_pk", "thread_id"]
+    query = sa.select(*thread, sa.func.max(runs.c.finished_at)).where(
+        runs.c.project_pk.in_(project_pks), runs.c.thread_id.in_(ids), _is_turn(runs, finished=True)
+    )
+    return {(pk, id): at for pk, id, at in connection.execute(query.group_by(*thread)).all()}
+
+
 def idle_at(turns: Collection[Run], idle_time: clock.Micros) -> clock.Micros:
     """When a thread with these turns, finished or not, will have been quiet for long enough."""
     return max(
