@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from tests import postgres
-from tests.loopback_jev import LoopbackJev
+from tests.loopback_jev import HANG, LoopbackJev
 from tests.operations.contents import connected, contents
 from tests.operations.test_monitoring import scrape
 from tests.rig import Rig
@@ -108,6 +108,8 @@ def test_a_stop_under_load_loses_nothing_and_hands_its_work_back(database_url, t
         sending = [senders.submit(send, rig) for _ in range(3)]
         try:
             eventually(lambda: server.call("GET", "/feedback", limit=1))
+            jev.outage, asked = HANG, len(jev.requests)  # so that there is work to hand back
+            eventually(lambda: len(jev.requests) > asked)
             server.stop()
         finally:
             stopped.set()
