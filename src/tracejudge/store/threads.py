@@ -78,7 +78,8 @@ def revisions(
     query = sa.select(*thread, sa.func.max(runs.c.finished_at)).where(
         runs.c.project_pk.in_(project_pks), runs.c.thread_id.in_(ids), _is_turn(runs, finished=True)
     )
-    return {(pk, id): at for pk, id, at in connection.execute(query.group_by(*thread)).all()}
+    rows = connection.execute(query.group_by(*thread)).all()
+    return {(row.project_pk, row.thread_id): row[-1] for row in rows}
 
 
 def idle_at(turns: Collection[Run], idle_time: clock.Micros) -> clock.Micros:
