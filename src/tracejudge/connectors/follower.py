@@ -36,18 +36,11 @@ class Follower:
         self._settings = AttachSettings()
         self._holder = Holder(self._database, far_accounts)
         self._accounts: set[_Account] = set()
-        self._tasks = asyncio.TaskGroup()
         self._loop = Loop(self._claim, every=5.0, gather=0.4)
         self._database.listen("connections", self._wake)
 
     async def run(self) -> None:
-        await self._holder.recover_at_start()
-        try:
-            async with self._tasks:
-                self._tasks.create_task(self._holder.run())
-                await self._loop.run()
-        finally:
-            await self._holder.give_back()
+        await self._holder.work(self._loop.run)
 
     def _wake(self) -> None:
         self._loop.wake()
@@ -58,7 +51,7 @@ class Follower:
         if await self._database.read(connections.has_unserved):
             for lease in await self._database.write(connections.claim):
                 self._holder.hold([lease])
-                self._tasks.create_task(self._serve(lease))
+                self._holder.start(self._serve(lease))
 
     async def _serve(self, lease: Lease) -> None:
         self._accounts.add(account := _Account(self._workspace, self._settings, lease))

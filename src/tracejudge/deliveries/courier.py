@@ -1,6 +1,5 @@
 """Claims due deliveries, sends them, and records how that went."""
 
-import asyncio
 import logging
 
 from tracejudge.access.vault import Vault
@@ -27,19 +26,14 @@ class Courier:
         self._client = Client()
         self._unrecorded: list[Attempt] = []
         self._holder = Holder(database, schema.deliveries.deliveries)
-        self._tasks = asyncio.TaskGroup()
         self._loop = Loop(self._step, every=POLL_SECONDS, gather=0.005)
         database.listen("deliveries", self._loop.wake)
 
     async def run(self) -> None:
-        await self._holder.recover_at_start()
+        pruner = Loop(self._prune, every=600)
         try:
-            async with self._tasks:
-                for part in (self._holder, self._loop, Loop(self._prune, every=600)):
-                    self._tasks.create_task(part.run())
+            await self._holder.work(self._loop.run, pruner.run, settle=self._record)
         finally:
-            await self._record()
-            await self._holder.give_back()
             await self._client.close()
 
     async def _step(self) -> None:
@@ -47,7 +41,7 @@ class Courier:
         if ready := await self._database.read(outbox.ready):
             for claimed in await self._database.write(outbox.claim, ready):
                 self._holder.hold([lease_of(claimed.delivery)])
-                self._tasks.create_task(self._attempt(claimed))
+                self._holder.start(self._attempt(claimed))
 
     async def _attempt(self, claimed: Claimed) -> None:
         failure = None

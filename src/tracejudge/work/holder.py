@@ -1,6 +1,8 @@
 """Keeps this process's leases on one queue alive, and takes back those of dead workers."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
@@ -10,12 +12,31 @@ from tracejudge.store.database import Database
 from tracejudge.store.leases import Lease
 from tracejudge.work.loop import Loop
 
+Part: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
+
 
 class Holder:
     def __init__(self, database: Database, table: sa.Table) -> None:
         self._database = database
         self._table = table
         self._held: set[Lease] = set()
+        self._tasks = asyncio.TaskGroup()
+
+    async def work(self, *parts: Part, settle: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Runs `parts` until cancelled. `settle` then records what had finished by that time."""
+        await self.recover_at_start()
+        try:
+            async with self._tasks:
+                for part in (self.run, *parts):
+                    self.start(part())
+        finally:
+            if settle:
+                await settle()
+            await self.give_back()
+
+    def start(self, job: Coroutine[Any, Any, None]) -> None:
+        """It ends before its leases are given back."""
+        self._tasks.create_task(job)
 
     def hold(self, claimed: Iterable[Lease]) -> None:
         self._held.update(claimed)

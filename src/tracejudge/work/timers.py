@@ -1,6 +1,5 @@
 """Runs each kind of timer's job when it is due, once however many processes there are."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import TypeAlias
@@ -32,18 +31,11 @@ class Timers:
         self._apart = apart
         self._running: set[str] = set()
         self._holder = Holder(database, schema.timers)
-        self._tasks = asyncio.TaskGroup()
         self._loop = Loop(self._start_due_jobs, every=POLL_SECONDS, gather=0.01)
         database.listen("timers", self._loop.wake)
 
     async def run(self) -> None:
-        await self._holder.recover_at_start()
-        try:
-            async with self._tasks:
-                self._tasks.create_task(self._holder.run())
-                await self._loop.run()
-        finally:
-            await self._holder.give_back()
+        await self._holder.work(self._loop.run)
 
     async def _start_due_jobs(self) -> None:
         for kind, due_at in (await self._database.read(timers.next_due, (*self._jobs,))).items():
@@ -51,7 +43,7 @@ class Timers:
                 self._loop.wake_at(due_at)
             elif kind not in self._running:
                 self._running.add(kind)
-                self._tasks.create_task(self._run_kind(kind))
+                self._holder.start(self._run_kind(kind))
 
     async def _run_kind(self, kind: str) -> None:
         try:
@@ -62,7 +54,7 @@ class Timers:
         self._holder.hold(map(lease_of, claimed))
         if kind in self._apart:
             for timer in claimed:
-                self._tasks.create_task(self._run_job(kind, [timer]))
+                self._holder.start(self._run_job(kind, [timer]))
         elif claimed:
             await self._run_job(kind, claimed)
         self._running.discard(kind)

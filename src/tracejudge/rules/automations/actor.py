@@ -1,6 +1,5 @@
 """Claims automations' due work and carries it out. It waits for no judge and no receiver."""
 
-import asyncio
 import logging
 
 from tracejudge.domain.errors import Overloaded
@@ -29,13 +28,7 @@ class Actor:
         self._database.listen("automations", self._loop.wake)
 
     async def run(self) -> None:
-        await self._holder.recover_at_start()
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._holder.run())
-                await self._loop.run()
-        finally:
-            await self._holder.give_back()
+        await self._holder.work(self._loop.run)
 
     async def step(self) -> None:
         if self._in_hand:  # the database failed during the step before
