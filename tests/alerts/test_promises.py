@@ -112,6 +112,21 @@ async def test_an_import_fires_nothing_not_even_as_a_baseline_or_as_lag(world):
     assert await world.wait(90) == []
 
 
+async def test_an_import_of_the_last_minute_is_history_too(either):
+    (imported, *_) = await either.judged(5, upset=True, error="boom", is_imported=True)
+    (live,) = await either.judged()
+    await either.give(imported, 1)
+    await either.give(live, 0)
+    either.skip(5)
+
+    assert await either.value({"attribute": "run_count", "threshold": 3}) == 1
+    assert await either.value(ERRORS) == 0
+    assert await either.value(SHARE_UPSET) == 0
+    assert await either.value(SHARE_UPSET, feedback_kind="user") == 0
+    assert await either.payloads() == []
+    assert (await either.preview(ERRORS)).periods[0].value == 5
+
+
 async def test_answers_that_land_long_after_their_window_still_fire(world):
     await world.watch(SHARE_UPSET)
     await world.send(5, upset=True)

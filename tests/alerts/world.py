@@ -24,6 +24,7 @@ from tracejudge.store import (
     deliveries,
     destinations,
     evaluators,
+    imports,
     ingest,
     leases,
     projects,
@@ -81,6 +82,7 @@ class World:
 
     async def send(self, count=1, *, upset=False, ago=0, took=1, thread=None, **options):
         """Runs that ended `ago` seconds ago, queued for the judge."""
+        is_imported = options.pop("is_imported", False)
         backfill_pk, end = options.pop("backfill_pk", None), self.now - ago * clock.SECOND
         writes = [
             RunWrite(
@@ -95,7 +97,10 @@ class World:
             for _ in range(count)
         ]
         self._upset |= {write.id: upset for write in writes}
-        await self.database.write(ingest.store_batch, Batch(runs=writes))
+        if is_imported:
+            await self.database.write(imports.store, Batch(writes), "shop", self.now, is_live=True)
+        else:
+            await self.database.write(ingest.store_batch, Batch(writes))
         await self.enqueue([write.id for write in writes], thread, backfill_pk)
         return [write.id for write in writes]
 

@@ -4,7 +4,7 @@ A run and its answers are placed at the run's end, so a long trace counts in the
 it finished. Feedback from outside is placed at the time that it was given.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,12 +16,12 @@ from tracejudge.domain.alert_conditions import PERCENTILES, Condition
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Kind
 from tracejudge.domain.filters.tree import Filter, all_of
-from tracejudge.store import filter_sql
+from tracejudge.store import bulk, filter_sql
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.filter_sql.entries import stands_for_its_version
 from tracejudge.store.leases import Priority
 from tracejudge.store.schema import changes, evaluations, feedback, runs
-from tracejudge.store.schema.alerts import LONG_RUN
+from tracejudge.store.schema.alerts import LONG_RUN, imported_runs
 
 Test: TypeAlias = sa.ColumnElement[bool]
 Slot: TypeAlias = tuple[int, int, float]
@@ -48,7 +48,15 @@ _project, _since, _until, _step = (
 _latency = runs.c.end_time - runs.c.start_time
 _long = sa.literal_column(str(LONG_RUN), sa.BigInteger)
 _has_finished = runs.c.finished_at.is_not(None)
-_is_traffic = runs.c.finished_at - runs.c.end_time <= IMPORTED_AFTER
+_came_on_time = runs.c.finished_at - runs.c.end_time <= IMPORTED_AFTER
+_is_traffic = _came_on_time & ~sa.exists().where(imported_runs.c.run_pk == runs.c.pk)
+
+
+def note_imported(connection: Connection, run_ids: Iterable[str]) -> None:
+    """Keeps these runs out of live checks. Most are old enough to need no row."""
+    for ids in bulk.chunks(run_ids):
+        recent = sa.select(runs.c.pk).where(runs.c.id.in_(ids), _is_traffic)
+        connection.execute(imported_runs.insert().from_select(["run_pk"], recent))
 
 
 def _within(moment: sa.ColumnElement[Any]) -> Test:

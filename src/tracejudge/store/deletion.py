@@ -41,6 +41,7 @@ _OF_RUNS = (
     schema.run_payloads.c.run_pk,
     schema.run_metadata.c.run_pk,
     schema.run_tags.c.run_pk,
+    schema.alerts.imported_runs.c.run_pk,
     runs.c.pk,
 )
 _OF_TRACES = (evaluations, schema.changes)

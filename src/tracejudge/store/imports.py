@@ -17,7 +17,7 @@ from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import bulk, changes, erased, projects, trees
+from tracejudge.store import alert_series, bulk, changes, erased, projects, trees
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.ingest import NO_PROJECT, store_batch
 from tracejudge.store.schema import runs
@@ -60,6 +60,8 @@ def store(
     attachments = [replace(item, run_id=new_ids.get(item.run_id, "")) for item in batch.attachments]
     kept = Batch(news, [item for item in attachments if item.run_id in written])
     refused = store_batch(connection, kept, is_live=is_live)
+    had_finished = {id for id, row in stored.items() if row.posted and row.end_time is not None}
+    alert_series.note_imported(connection, written - had_finished)
 
     posts = [write.id for write in writes if write.posted]
     added = len({id for id in posts if id in written and not (id in stored and stored[id].posted)})

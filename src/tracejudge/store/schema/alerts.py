@@ -1,8 +1,15 @@
-"""Alerts and their firings. Neither holds any text or id of a trace."""
+"""Alerts and their firings. No table here holds any text or id of a trace."""
 
 import sqlalchemy as sa
 
-from tracejudge.store.schema.columns import Int, Text, numbered_table, partial_index, required
+from tracejudge.store.schema.columns import (
+    Int,
+    Text,
+    metadata,
+    numbered_table,
+    partial_index,
+    required,
+)
 from tracejudge.store.schema.judging import evaluations
 from tracejudge.store.schema.traces import feedback, runs
 
@@ -35,6 +42,11 @@ alert_firings = numbered_table(
     sa.Column("ended_at", Int),
     sa.Column("ending", Text),
     sa.Index("alert_firings_by_alert", "alert_pk", "pk"),
+)
+
+# Runs from a file that came so soon after their end that they would pass for traffic.
+imported_runs = sa.Table(
+    "imported_runs", metadata, sa.Column("run_pk", Int, primary_key=True, autoincrement=False)
 )
 
 # Alerts find a run by its end. A short one is near its start in `runs_by_time`, so only the long
