@@ -68,6 +68,51 @@ async def test_adding_again_changes_nothing_but_for_a_grown_thread_or_a_sample(d
     assert origins == ["informative", "random", "random"]
 
 
+async def test_a_run_that_comes_in_several_ways_at_once_is_one_item(database, queue):
+    ids = await database.write(add_turns, 5)
+    ways = [(7, "escalation"), (None, "automation"), (8, "escalation")]
+
+    await asyncio.gather(
+        *(
+            database.write(review_items.add, queue.id, [NewItem(1, id, False, *way)])
+            for id in ids
+            for way in ways
+        )
+    )
+
+    items = await database.read(review_items.select)
+    assert sorted((item.subject, item.evaluator_pk) for item in items) == [
+        (id, 0) for id in sorted(ids)
+    ]
+
+
+async def test_an_item_asks_what_each_evaluator_sent_it_for(database, queue):
+    both, later = await database.write(add_turns, 2)
+    await database.write(access.put_key, "ana", "digest", name="Ana", role="reviewer", hint="")
+
+    async def escalate(id, *evaluator_pks):
+        new = [NewItem(1, id, False, pk, "escalation") for pk in evaluator_pks]
+        (item,) = await database.write(review_items.add, queue.id, new)
+        return item
+
+    assert (await escalate(both, 7, 8)).evaluator_pk == 0
+    first = await escalate(later, 7)
+    await database.write(reviews.complete, queue, first, "ana")
+    assert (await escalate(later, 7)).done_at
+    again = await escalate(later, 8)
+    assert (again.id, again.evaluator_pk, again.done_at) == (first.id, 8, None)
+
+
+async def test_a_label_takes_its_origin_from_the_queue_that_its_run_waits_in(database, queue):
+    (id,) = await database.write(add_turns, 1)
+    await database.write(review_items.add, queue.id, [NewItem(1, id, origin="escalation")])
+
+    await database.write(labels.give, new_label("mood", MOOD, 0, run_id=id), Author("ana", "Ana"))
+
+    (label,) = await database.read(labels.standing, [1], ["mood"])
+    assert label.origin == "escalation"
+
+
 async def test_the_latest_label_stands_and_keeps_its_sample_and_its_trace(database):
     (id,) = await database.write(add_turns, 1)
 

@@ -113,5 +113,4 @@ def correct(connection: Connection, answer_id: str, author: Author, given: str) 
         return
     entry = blank(answer.key, answer.run_id, answer.thread_id, answer.project_id)
     entry = prompts.of_question(answer.key, question).answered(entry, given)
-    origin = review_items.origin_of(connection, answer.thread_id or answer.run_id or "")
-    labels.give(connection, entry, author, origin, revision=answer.revision)
+    labels.give(connection, entry, author, revision=answer.revision)

@@ -24,7 +24,6 @@ from tracejudge.store import (
     origins,
     projects,
     rejections,
-    review_items,
     rules,
     runs,
 )
@@ -37,8 +36,7 @@ def author_of(key: Key) -> Author:
 
 def save(connection: Connection, entry: Feedback, sender: Key) -> Feedback:
     if _may_be_label(entry, sender) and (label := _as_label(connection, entry, sender)):
-        origin = review_items.origin_of(connection, label.thread_id or label.run_id or "")
-        return labels.give(connection, label, author_of(sender), origin, revision=label.revision)
+        return labels.give(connection, label, author_of(sender), revision=label.revision)
     if labels.by_id(connection, entry.id):
         raise Conflict(f"A label has the id {entry.id}.")
     feedback.save(connection, [entry])

@@ -14,7 +14,7 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import load_optional
 from tracejudge.domain.labels import FINAL, Author, Label, Origin
 from tracejudge.domain.review import Item
-from tracejudge.store import bulk, fits, projects, threads
+from tracejudge.store import bulk, fits, projects, review_items, threads
 from tracejudge.store import feedback as feedback_store
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.schema import feedback, runs
@@ -28,11 +28,16 @@ def give(
     connection: Connection,
     entry: Feedback,
     author: Author,
-    origin: Origin = "manual",
+    origin: Origin | None = None,
     *,
     revision: int | None = None,
 ) -> Feedback:
-    """Stores `entry` as the author's label. On a thread, it is about `revision` or the present."""
+    """Stores `entry` as the author's label. On a thread, it is about `revision` or the present.
+
+    With no `origin`, it takes that of a queue in which its run or thread is waiting.
+    """
+    subject = entry.thread_id or entry.run_id or ""
+    origin = origin or review_items.origins_of(connection, [subject]).get(subject, "manual")
     bulk.take_turns(connection, f"labels by {author.id}")
     owners = connection.scalars(sa.select(feedback.c.author_id).where(feedback.c.id == entry.id))
     if any(id != author.id for id in owners.all()):

@@ -1,7 +1,9 @@
 """The runs and threads in review queues: adding, finding and removing them."""
 
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import sqlalchemy as sa
@@ -22,7 +24,9 @@ from tracejudge.store.schema.review import review_queues as queues
 
 Condition: TypeAlias = sa.ColumnElement[bool]
 _Subject: TypeAlias = tuple[int, str, bool]
-_Identity: TypeAlias = tuple[int, str, bool, int]
+"""A project pk, a run or thread id, and whether it is a thread."""
+
+_EVERY_EVALUATOR = 0
 
 IS_WAITING = items.c.done_at.is_(None)
 IN_ORDER = (items.c.added_at, items.c.pk)
@@ -35,59 +39,83 @@ def add(
     *,
     extend_retention: bool = False,
 ) -> list[Item]:
-    """Returns the items, new or not. A subject or a queue that is gone has none.
+    """Returns the items, new or not. A queue has one for each subject, however often it is added.
 
-    One that was reviewed comes back if a person adds it, or if it is a thread that has grown.
+    A subject or a queue that is gone has none.
     """
-    locked = sa.select(queues.c.pk).where(queues.c.id == queue_id)
-    if not (queue_pk := connection.scalar(locked.with_for_update(read=True, key_share=True))):
+    # Additions take turns, so that an escalation and an automation see each other's item.
+    locked = sa.select(queues.c.pk).where(queues.c.id == queue_id).with_for_update(key_share=True)
+    if not (queue_pk := connection.scalar(locked)):
         return []
-    wanted = {(*item[:3], item.evaluator_pk or 0): item for item in new}
-    return [
-        item
-        for chunk in bulk.chunks(wanted.items())
-        for item in _add(connection, queue_pk, dict(chunk), extend_retention)
-    ]
+    added = {
+        item.pk: item
+        for chunk in bulk.chunks(new)
+        for item in _add(connection, queue_pk, chunk, extend_retention)
+    }
+    return list(added.values())
 
 
 def _add(
-    connection: Connection, queue_pk: int, wanted: dict[_Identity, NewItem], extends: bool
-) -> list[Item]:
-    parts = _runs_of(connection, {identity[:3] for identity in wanted})
-    wanted = {identity: new for identity, new in wanted.items() if identity[:3] in parts}
-    if not wanted:
-        return []
-    now = clock.now()
-    # Rows are inserted in the order given, so that `pk` keeps it.
+    connection: Connection, queue_pk: int, wanted: list[NewItem], extend_retention: bool
+) -> Iterator[Item]:
+    parts, now = _runs_of(connection, {new[:3] for new in wanted}), clock.now()
     rows = [
-        new._asdict()
-        | {"id": str(uuid.uuid4()), "queue_pk": queue_pk, "evaluator_pk": identity[3]}
-        | {"added_at": now, "start_time": parts[identity[:3]][-1].start_time}
-        | {"revision": _revision(parts[identity[:3]]) if new.is_thread else 0}
-        for identity, new in wanted.items()
+        (
+            new[:3],
+            new._asdict()
+            | {"id": str(uuid.uuid4()), "queue_pk": queue_pk, "added_at": now}
+            | {"evaluator_pk": new.evaluator_pk or _EVERY_EVALUATOR}
+            | {"start_time": members[-1].start_time}
+            | {"revision": _revision(members) if new.is_thread else 0},
+        )
+        for new in wanted
+        if (members := parts.get(new[:3]))
     ]
-    connection.execute(bulk.upsert(connection, items).on_conflict_do_nothing(), rows)
-    here = (items.c.queue_pk == queue_pk, items.c.subject.in_({i[1] for i in wanted}))
-    stored = {_identity(item): item for item in select(connection, *here)}
-    for identity, row in zip(wanted, rows, strict=True):
-        _merge(connection, stored[identity], row)
-    if extends:
+    stored = _by_subject(connection, queue_pk, parts)
+    # Rows are inserted in the order given, so that `pk` keeps it.
+    if missing := {subject: row for subject, row in rows if subject not in stored}:
+        connection.execute(items.insert(), list(missing.values()))
+        stored = _by_subject(connection, queue_pk, parts)
+    if extend_retention:
         feedback.extend_retention(connection, (r.trace_id for p in parts.values() for r in p))
-    stored = {_identity(item): item for item in select(connection, *here)}
-    return [stored[identity] for identity in wanted]
+    for subject, row in rows:
+        # Release 0.2 made an item for each evaluator, so there may be several to choose from.
+        if own := stored.get(subject):
+            nearest = row["evaluator_pk"] if row["evaluator_pk"] in own else min(own)
+            item = _merge(connection, own.pop(nearest), row)
+            own[item.evaluator_pk] = item
+            yield item
 
 
-def _merge(connection: Connection, item: Item, again: dict[str, Any]) -> None:
+def _by_subject(
+    connection: Connection, queue_pk: int, subjects: Iterable[_Subject]
+) -> dict[_Subject, dict[int, Item]]:
+    """And then by evaluator."""
+    found: dict[_Subject, dict[int, Item]] = defaultdict(dict)
+    ids = {id for _, id, _ in subjects}
+    for item in select(connection, items.c.queue_pk == queue_pk, items.c.subject.in_(ids)):
+        found[item.project_pk, item.subject, item.is_thread][item.evaluator_pk] = item
+    return found
+
+
+def _merge(connection: Connection, item: Item, again: dict[str, Any]) -> Item:
+    """One that was reviewed comes back for a person, a grown thread or another evaluator."""
     has_grown = again["revision"] > item.revision
     changes: dict[str, Any] = {"revision": again["revision"]} if has_grown else {}
-    if item.done_at and (again["origin"] == "manual" or has_grown):
-        changes = {"done_at": None} | {n: again[n] for n in ("added_at", "origin", "revision")}
-        connection.execute(marks.delete().where(marks.c.item_pk == item.pk))
-    elif not item.done_at and again["origin"] == "random" != item.origin:
+    is_for_another = again["evaluator_pk"] not in (item.evaluator_pk, _EVERY_EVALUATOR)
+    if not item.done_at:
+        if item.evaluator_pk not in (again["evaluator_pk"], _EVERY_EVALUATOR):
+            changes["evaluator_pk"] = _EVERY_EVALUATOR
         # A sample that left out whatever was in the queue already would not be fair.
-        changes["origin"] = "random"
+        if again["origin"] == "random" != item.origin:
+            changes["origin"] = "random"
+    elif again["origin"] == "manual" or has_grown or is_for_another:
+        renewed = "added_at", "origin", "revision", "evaluator_pk"
+        changes = {"done_at": None} | {name: again[name] for name in renewed}
+        connection.execute(marks.delete().where(marks.c.item_pk == item.pk))
     if changes:
         connection.execute(items.update().where(items.c.pk == item.pk).values(changes))
+    return replace(item, **changes)
 
 
 def _runs_of(connection: Connection, subjects: set[_Subject]) -> dict[_Subject, list[AnyRow]]:
@@ -122,21 +150,16 @@ def _revision(turns: list[AnyRow]) -> int:
     return max(int(turn.finished_at or 0) for turn in turns)
 
 
-def _identity(item: Item) -> _Identity:
-    return item.project_pk, item.subject, item.is_thread, item.evaluator_pk
-
-
 def select(
     connection: Connection, *where: Condition, limit: int | None = None, offset: int = 0
 ) -> list[Item]:
-    query = sa.select(items).where(*where).order_by(*IN_ORDER).limit(limit).offset(offset)
-    return [Item(*row) for row in connection.execute(query)]
+    return page(connection, where, limit, None, newest_first=False, offset=offset)
 
 
 def page(
     connection: Connection,
     where: Sequence[Condition],
-    limit: int,
+    limit: int | None,
     after: Position | None,
     *,
     newest_first: bool,
@@ -181,11 +204,6 @@ def get(connection: Connection, id: str, queue_pk: int | None = None) -> Item:
 def about(connection: Connection, subject: str) -> list[Item]:
     """In every queue."""
     return select(connection, items.c.subject == subject)
-
-
-def origin_of(connection: Connection, subject: str) -> Origin:
-    """For a label that is given away from the review page, while its subject may be waiting."""
-    return origins_of(connection, [subject]).get(subject, "manual")
 
 
 def origins_of(connection: Connection, subjects: Iterable[str]) -> dict[str, Origin]:
