@@ -13,7 +13,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.ingest.importing import import_file
-from tracejudge.rules import expiry
+from tracejudge.rules import deletion, expiry
 from tracejudge.store import projects, rejections, schema, trace_sizes
 from tracejudge.store.ingest import store_batch
 
@@ -92,6 +92,17 @@ def test_deleting_takes_quoted_text_out_of_the_log_of_rejected_records(rig, dele
 
     after = {"total": before["total"], "latest": []}
     eventually(lambda: rig.server.call("GET", "/rejections") == after)
+
+
+async def test_deleting_clears_rejections_from_a_process_whose_clock_is_ahead(database):
+    def reject(connection):
+        rejections.add(connection, [Rejection("run", "Quoted.")])
+        connection.execute(schema.rejections.update().values(received_at=clock.now() + clock.HOUR))
+
+    await database.write(reject)
+    await deletion.delete_traces(database, None, [new_id()])
+
+    assert await database.read(rejections.latest, 9) == []
 
 
 async def test_reasons_expire_with_traces(database):

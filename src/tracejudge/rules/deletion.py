@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tracejudge.alerts import editing as alerts
-from tracejudge.domain import clock
 from tracejudge.domain.filters.tree import Scalar
 from tracejudge.domain.links import Links
 from tracejudge.store import bulk, deletion, projects, rejections
@@ -69,7 +68,7 @@ async def delete_project(database: Database, links: Links, project_id: str) -> R
     await job.erase_all(targets.of_project(project.pk))
     await job.erase_feedback(targets.feedback_of_project(project.pk))
     job.report.count(await database.write(targets.remove_project, project))
-    await database.write(rejections.forget, clock.now())
+    await database.write(rejections.forget)
     await database.purge_log()
     return job.report
 
@@ -111,6 +110,6 @@ class _Job:
             for chunk in bulk.chunks(thread_ids, deletion.RUNS_AT_ONCE):
                 await self.database.write(deletion.mend_threads, project_pk, chunk)
         await self.database.write(blocks.drop_stale_counts)
-        await self.database.write(rejections.forget, clock.now())
+        await self.database.write(rejections.forget)
         await self.database.purge_log()
         return self.report

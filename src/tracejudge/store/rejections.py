@@ -25,7 +25,7 @@ def add(connection: Connection, rejected: Sequence[Rejection]) -> None:
     connection.execute(rejections.delete().where(rejections.c.pk <= total(connection) - KEPT))
 
 
-def forget(connection: Connection, before: clock.Micros) -> None:
+def forget(connection: Connection, before: clock.Micros = clock.LATEST) -> None:
     """A reason can quote what was sent, and nothing tells whose that was. The count stays."""
     old = rejections.update().where(rejections.c.received_at <= before, _IS_KEPT)
     connection.execute(old.values(record="", reason=""))
