@@ -55,9 +55,13 @@ def add(connection: Connection, dataset_id: str, wanted: Sequence[ExampleFields]
     by_id = {fields.id or "": fields for fields in wanted}
     present = examples.current(connection, by_id)
     editing.create(connection, dataset_id, [Upload(by_id[id]) for id in by_id if id not in present])
-    grown = [ExampleFields(id=id, inputs=by_id[id].inputs) for id in present if by_id[id].metadata]
-    if grown:
-        editing.update(connection, dataset_id, [Upload(fields) for fields in grown])
+    # Its source moves to the last turn, which is the last to expire: a deletion finds it by that.
+    grown = [
+        Upload(ExampleFields(id=id, inputs=fields.inputs, source_run_id=fields.source_run_id))
+        for id, fields in by_id.items()
+        if id in present and THREAD_KEY in (fields.metadata or ())
+    ]
+    editing.update(connection, dataset_id, grown)
 
 
 def _id_in(dataset_id: str, subject: str) -> str:

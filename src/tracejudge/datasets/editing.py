@@ -86,6 +86,7 @@ def update(connection: Connection, dataset_id: str, uploads: Sequence[Upload]) -
         kept = _kept_files(before, fields.attachments_operations)
         after = replace(
             before,
+            source_run_id=fields.source_run_id or before.source_run_id,
             inputs=before.inputs if fields.inputs is None else fields.inputs,
             outputs=before.outputs if fields.outputs is None else fields.outputs,
             metadata=_with_splits(
