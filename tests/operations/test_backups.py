@@ -159,3 +159,13 @@ def test_a_lost_key_can_be_replaced(command, data):
     with connected(data / "tracejudge.db") as connection:
         assert shared_key.fits(connection, Vault(key_from_file(data / "encryption.key")))
         assert [row.sealed_headers for row in access.all_endpoints(connection)] == [None]
+
+
+def test_a_backup_goes_into_the_empty_folder_that_a_link_names(command, data, tmp_path):
+    (target := tmp_path / "volume").mkdir()
+    (link := tmp_path / "link").symlink_to(target)
+
+    command("backup", link, data_dir=data)
+
+    assert link.is_symlink()
+    command("restore", "--check", target)

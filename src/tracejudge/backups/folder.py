@@ -28,6 +28,7 @@ class Record(BaseModel):
 @contextmanager
 def writing(folder: Path) -> Iterator[Path]:
     """Yields a draft to fill, which becomes `folder` once all of it is on the disk."""
+    folder = folder.resolve()  # a rename does not follow a link
     if folder.exists() and (not folder.is_dir() or folder.is_mount() or any(folder.iterdir())):
         raise Conflict(f"{folder} exists already. Name a new folder for each backup.")
     taken_at = datetime.now(UTC)
