@@ -1,4 +1,4 @@
-"""Sending traces to both servers with the real SDK, as docs/attach.md describes."""
+"""Sending traces to both servers with the real SDK, as docs/langsmith.md describes."""
 
 import json
 import os

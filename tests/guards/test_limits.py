@@ -1,4 +1,4 @@
-"""docs/limits.md is true, and what is past a limit is refused with little memory and CPU time."""
+"""The manual's limits are true, and what is past one is refused with little memory and CPU time."""
 
 import gzip
 import json
@@ -67,7 +67,7 @@ CONSTANTS = {
 
 
 def test_the_table_gives_the_figures_in_the_code():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
     rows = re.findall(r"^\| (.*?) \| ([\d,]+)( MiB?)? \|", page, re.MULTILINE)
     for (limit, figure, unit), (start, names) in zip(rows, CONSTANTS.items(), strict=True):
         assert limit.startswith(start)

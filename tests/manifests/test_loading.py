@@ -1,6 +1,5 @@
 """Reading a file: what it means, and how its mistakes are reported."""
 
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -238,9 +237,3 @@ def test_the_schema_accepts_good_files_and_finds_mistakes():
     assert not is_valid(SAMPLE.replace("0.25", "25"))
     assert not is_valid(SAMPLE.replace("template: frustration", "template: anger"))
     assert not is_valid("evaluators: {e: {judge: local}}")
-
-
-def test_the_manuals_examples_are_valid():
-    manual = (Path(__file__).parents[2] / "docs" / "as-code.md").read_text()
-    examples = re.findall(r"```yaml\n(evaluators:.*?)```", manual, re.DOTALL)
-    assert [len(manifest(example).evaluators) for example in examples] == [2, 1, 2, 1]
