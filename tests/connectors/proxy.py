@@ -26,7 +26,10 @@ from langsmith.types.rule import EvaluatorStructured
 KEY = "lsv2_sk_for_the_proxy"
 LIMITS = {"query": (10, 10), "long query": (3, 10), "write": (5000, 60), "other": (2000, 60)}
 FAULTS = ("500", "503", "429", "page of HTML", "hang-up before", "hang-up after")
-FEEDBACK_FILTERS = {"session", "run", "key", "source", "min_created_at", "max_created_at"}
+FEEDBACK_PARAMETERS = {
+    *("session", "run", "feedback_thread_id", "key", "source", "min_created_at", "max_created_at"),
+    *("include_user_names", "limit", "offset"),
+}
 
 
 class Call(NamedTuple):
@@ -163,10 +166,7 @@ class Proxy:
             case "POST", "/api/v1/feedback":
                 return await self._create_feedback(call)
             case "GET", "/api/v1/feedback":
-                expect(query.keys() <= FEEDBACK_FILTERS | {"limit", "offset"}, query)
-                expect(int(query["limit"]) <= 100, "the limit is 100")
-                status, entries = await self._forward(call, query)
-                return status, [only(entry, schemas.Feedback) for entry in entries]
+                return await self._list_feedback(call, query)
             case "GET" | "DELETE", "/api/v1/feedback/ID":
                 status, entry = await self._forward(call)
                 return status, only(entry, schemas.Feedback)
@@ -197,6 +197,15 @@ class Proxy:
         at = int(query.get("cursor", 0))
         following = str(at + 2) if at + 2 < len(rules) else None
         return 200, {"items": rules[at : at + 2], "next_cursor": following}
+
+    async def _list_feedback(self, call, query):
+        expect(query.keys() <= FEEDBACK_PARAMETERS, query)
+        expect(int(query["limit"]) <= 100, "the limit is 100")
+        status, entries = await self._forward(call, query)
+        if query.get("include_user_names") != "true":
+            for entry in entries:
+                (entry["feedback_source"] or {}).pop("user_name", None)
+        return status, [only(entry, schemas.Feedback) for entry in entries]
 
     async def _create_feedback(self, call):
         entry = call.body

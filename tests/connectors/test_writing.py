@@ -132,6 +132,40 @@ def test_attaching_again_writes_nothing_twice(pair):
     assert len(pair.proxy.sent("POST", "/feedback")) == 1
 
 
+def test_a_version_made_while_detached_replaces_what_the_last_connection_wrote(pair_on_each):
+    pair, near, far = pair_on_each, pair_on_each.near, pair_on_each.far
+    rule = near.rule()
+    near.rule(display_name="More", questions={"topic": ONE_OF_EACH["topic"]})
+    far.run()
+    pair.attach(write_back=True)
+    pair.wait_for(answers_written=2)
+    pair.on("DELETE")
+
+    def versions(rig):
+        return sorted(
+            (e["key"], e["feedback_source"]["metadata"]["evaluator_version"])
+            for e in rig.feedback()
+        )
+
+    reworded = {"upset": NOUL | {"instructions": "Is the user cross?"}}
+    near.on(rule, "PATCH", body={"questions": reworded, "backfill_from": ago(hours=1)})
+    eventually(lambda: versions(near) == [("topic", 1), ("upset", 2)])
+    pair.attach(write_back=True)
+    pair.wait_for(answers_written=2)
+    assert versions(far) == [("topic", 1), ("upset", 2)]
+
+
+def test_a_thread_that_resumes_under_a_new_connection_keeps_one_answer(pair):
+    pair.near.thread_rule()
+    for text in ("Hello.", "Hello again."):
+        pair.attach(write_back=True, since=ago())
+        pair.far.run(text, metadata={"thread_id": "t1"}, start_time=ago())
+        pair.wait_for(answers_written=1)
+        (here,), (there,) = pair.near.feedback(), pair.far.feedback()
+        assert there["score"] == here["score"]
+        pair.on("DELETE")
+
+
 def test_deleting_the_project_ends_its_connection(pair_on_each):
     pair, near = pair_on_each, pair_on_each.near
     near.rule()

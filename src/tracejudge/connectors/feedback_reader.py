@@ -56,6 +56,7 @@ class FeedbackReader:
             stretch.page,
             min_created_at=clock.to_datetime(stretch.start).isoformat(),
             max_created_at=clock.to_datetime(stretch.end).isoformat(),
+            include_user_names="true",
         )
         records = [
             r for r in page.items if r.get("correction") or not link.is_ours(str(r.get("id")))
@@ -145,7 +146,9 @@ class FeedbackReader:
         if _is_reviewers(entry):
             source = entry.source or {}
             name = source.get("user_name") or author.name
-            author = Author(f"langsmith:{source.get('user_id')}", str(name))
+            author = Author(
+                f"langsmith:{source.get('user_id') or source.get('ls_user_id')}", str(name)
+            )
             outcome = outcome_in(question, entry.score, entry.value)
         elif entry.kind == "judge" and entry.correction is not None:
             with suppress(Invalid):

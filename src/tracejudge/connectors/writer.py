@@ -11,15 +11,16 @@ from tracejudge.connectors.far import Far, FarError
 from tracejudge.domain import clock
 from tracejudge.domain.connections import SIGNATURE, Link
 from tracejudge.domain.feedback import Feedback
-from tracejudge.domain.jsontext import JsonObject, dumps
+from tracejudge.domain.jsontext import Json, JsonObject, dumps
 from tracejudge.store import connections, written_answers
 from tracejudge.store.database import Database
-from tracejudge.store.written_answers import Outgoing, Status
+from tracejudge.store.written_answers import MAYBE_SENT, Outgoing, Status
 
 BATCH = 400
 AT_ONCE = 32
 MOST_STRIKES = 5
 SCORE_DECIMALS = 4
+SOURCE = "auto_eval"
 _ABOUT_ONE_ANSWER = {400, 404, 413, 422}
 
 
@@ -27,15 +28,17 @@ _ABOUT_ONE_ANSWER = {400, 404, 413, 422}
 class _Outcomes:
     statuses: dict[int, tuple[Status, str | None]] = field(default_factory=dict)
     gone: list[int] = field(default_factory=list)
-    written: int = 0
+    written: dict[int, str] = field(default_factory=dict)
+    """By row: the far id."""
     faults: dict[int, FarError] = field(default_factory=dict)
     """Of the far side as a whole. The answers that met them go on waiting."""
 
     def record(self, connection: Connection, link: Link) -> None:
         # After an edit they are all looked at again, under the new settings.
         if connections.is_current(connection, link):
+            written_answers.stamp(connection, self.written)
             written_answers.settle(connection, self.statuses, self.gone)
-            connections.count(connection, link, answers_written=self.written)
+            connections.count(connection, link, answers_written=len(self.written))
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Writer:
         refused = await self._refused_keys({each.answer.key for each in batch if each.answer})
         outcomes, sending = _Outcomes(), {}
         for each in batch:
-            if each.answer is None and (each.far_id or each.replaces):
+            if each.answer is None and (each.far_id is not None or each.replaces):
                 # It may be there, so it is kept for the next answer to replace.
                 outcomes.statuses[each.pk] = "written", None
             elif each.answer is None:
@@ -71,7 +74,7 @@ class Writer:
                 outcomes.statuses[each.pk] = "refused", None
             else:
                 sending[each.pk] = each, self._entry(each.answer, each.run_start)
-        far_ids = {pk: entry["id"] for pk, (each, entry) in sending.items() if not each.far_id}
+        far_ids = {pk: entry["id"] for pk, (each, entry) in sending.items() if each.far_id is None}
         if not await self.database.write(self._stamp, far_ids):
             return True
 
@@ -115,12 +118,14 @@ class Writer:
     async def _send(self, each: Outgoing, entry: JsonObject, outcomes: _Outcomes) -> None:
         # What a repeated id does on the hosted service is not documented, so none is sent blind.
         entry |= {"id": each.far_id or entry["id"]}
-        is_new = each.far_id is None and entry["id"] not in each.replaces.values()
         try:
-            if is_new or not await self.far.one_feedback(entry["id"]):
+            there = await self._already_there(each, entry)
+            if not there.pop(entry["id"], None):
                 await self.far.create_feedback(entry)
-            for earlier in filter(None, set(each.replaces.values()) - {entry["id"]}):
-                await self._retire(earlier)
+            for id, earlier in there.items():
+                # An answer that a reviewer has written on is theirs, and stays.
+                if not (earlier.get("correction") or earlier.get("comment")):
+                    await self.far.delete_feedback(id)
         except FarError as error:
             if error.status in _ABOUT_ONE_ANSWER:
                 outcomes.statuses[each.pk] = "failed", str(error)
@@ -129,13 +134,24 @@ class Writer:
         else:
             outcomes.statuses[each.pk] = "written", None
             outcomes.gone += each.replaces
-            outcomes.written += 1
+            outcomes.written[each.pk] = entry["id"]
 
-    async def _retire(self, far_id: str) -> None:
-        """An answer that a reviewer has written on is theirs, and stays."""
-        entry = await self.far.one_feedback(far_id)
-        if entry and not (entry.get("correction") or entry.get("comment")):
-            await self.far.delete_feedback(far_id)
+    async def _already_there(self, each: Outgoing, entry: JsonObject) -> dict[str, JsonObject]:
+        """What the far side has of this answer and of those that it replaces, by id."""
+        ids = {id for id in (each.far_id, *each.replaces.values()) if id is not None}
+        if MAYBE_SENT not in ids:
+            return {id: found for id in ids if (found := await self.far.one_feedback(id))}
+        subject = "feedback_thread_id" if "feedback_thread_id" in entry else "run"
+        query = {subject: entry.get(subject) or entry["run_id"], "source": SOURCE}
+        page = await self.far.feedback(self.link.far_project_id, **query)
+        if page.next:
+            page = await self.far.feedback(self.link.far_project_id, key=entry["key"], **query)
+        listed = {str(found.get("id")): found for found in page.items}
+        return {
+            id: found
+            for id, found in listed.items()
+            if id in (entry["id"], *ids) or (self.link.is_ours(id) and _slot(found) == _slot(entry))
+        }
 
     def _entry(self, answer: Feedback, run_start: clock.Micros | None) -> JsonObject:
         link, key, details = self.link, self.link.far_key(answer.key), answer.details
@@ -157,7 +173,13 @@ class Writer:
             **{name: value for name, value in said.items() if value is not None},
             **subject,
             "session_id": link.far_project_id,
-            "feedback_source": {"type": "auto_eval", "metadata": details},
+            "feedback_source": {"type": SOURCE, "metadata": details},
             "extra": SIGNATURE,
             "extend_trace_retention": link.options.extend_retention,
         }
+
+
+def _slot(entry: JsonObject) -> tuple[Json, ...]:
+    details = (entry.get("feedback_source") or {}).get("metadata") or {}
+    subject = entry.get("feedback_thread_id") or entry.get("run_id")
+    return details.get("evaluator_id"), subject, entry.get("key")

@@ -26,7 +26,7 @@ Status: TypeAlias = Literal["waiting", "written", "refused", "failed"]
 UNWRITTEN: tuple[Status, ...] = ("waiting", "refused", "failed")
 
 MAYBE_SENT = ""
-"""In place of the far id of an answer that an earlier connection may have written."""
+"""In place of a far id, where an earlier connection may have written to the answer's slot."""
 
 
 class Outgoing(NamedTuple):
@@ -46,8 +46,15 @@ class Backlog(NamedTuple):
     last_failure: str | None
 
 
+_earlier = feedback.alias("earlier")
+_IS_RESUMED_THREAD = sa.exists().where(
+    *(_earlier.c[name] == feedback.c[name] for name in ("project_pk", "thread_id", "key")),
+    _earlier.c.thread_id.is_not(None),
+    _earlier.c.pk < feedback.c.pk,
+)
 _ANSWERS = (
-    sa.select(followed.c.connection_pk, *feedback.c["pk", "evaluator_pk", "key"])
+    sa.select(followed.c.connection_pk, feedback.c.pk, _IS_RESUMED_THREAD)
+    .add_columns(*feedback.c["evaluator_pk", "key"])
     .add_columns(sa.func.coalesce(feedback.c.thread_id, feedback.c.run_id))
     .join_from(feedback, runs, runs.c.id == feedback.c.run_id)
     .join(followed, followed.c.run_pk == runs.c.pk)
@@ -69,11 +76,11 @@ def note_earlier(connection: Connection, link: Link, run_ids: Collection[str]) -
 
 
 def _add(connection: Connection, which: sa.ColumnElement[bool], far_id: str | None) -> None:
-    now = clock.now()
-    rows = [
-        (connection_pk, pk, digest(repr((connection_pk, *slot))), "waiting", far_id, now)
-        for connection_pk, pk, *slot in connection.execute(_ANSWERS.where(which)).all()
-    ]
+    now, rows = clock.now(), []
+    for link_pk, pk, is_resumed, *slot in connection.execute(_ANSWERS.where(which)).all():
+        # The connection need not have met the turns that a thread's earlier answer was about.
+        known = MAYBE_SENT if is_resumed else far_id
+        rows.append((link_pk, pk, digest(repr((link_pk, *slot))), "waiting", known, now))
     columns = ("connection_pk", "feedback_pk", "slot", "status", "far_id", "queued_at")
     bulk.insert_rows(connection, outbox, columns, rows)
     if rows:
