@@ -54,7 +54,7 @@ class Answer:
         return {
             "type": question.type,
             **verdict,
-            "confidence": round(self.confidence, DECIMALS),
+            "confidence": self.reported.get("confidence") or round(self.confidence, DECIMALS),
             "probabilities": by_outcome,
             **self.reported,
         }

@@ -1,9 +1,9 @@
 """An evaluation: one evaluator version applied to one run or thread, and the feedback it leaves."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import blake2b
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from tracejudge.domain.answers import Answer
 from tracejudge.domain.clock import Micros
@@ -23,8 +23,7 @@ CAUSES = (
 """Why an evaluation can end without all of its answers."""
 
 
-@dataclass(frozen=True, slots=True)
-class Evaluation:
+class Evaluation(NamedTuple):
     """Both the queue entry and the log entry."""
 
     pk: int

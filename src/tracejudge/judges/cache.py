@@ -9,7 +9,8 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from tracejudge.domain import jsontext
+import msgspec
+
 from tracejudge.domain.answers import Answer, Failure, Verdict
 from tracejudge.domain.jsontext import Json
 from tracejudge.domain.questions import Content, Question, Questions
@@ -21,8 +22,7 @@ REMOTE_SECONDS = 600
 _Key = tuple[object, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(msgspec.Struct, gc=False):
     """An answer without its question, which can be far larger."""
 
     probabilities: "array[float]"
@@ -87,6 +87,8 @@ class Remembering:
             for name, question in questions.items()
             if (answer := self._cache.get((self, self._version, *keys[name]), question))
         }
+        if not known:
+            return await self._share(state, questions, keys)
         if len(known) == len(questions):
             return Verdict(known)
         unknown = {name: question for name, question in questions.items() if name not in known}
@@ -132,4 +134,4 @@ class Remembering:
 
 
 def _digest(value: Json) -> bytes:
-    return hashlib.sha256(jsontext.dumps(value).encode()).digest()
+    return hashlib.sha256(msgspec.json.encode(value)).digest()

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 TYPESAFE_KEY = "TYPESAFE_API_KEY"
@@ -33,22 +34,22 @@ def host_allowed(url: str, hosts: Iterable[str]) -> bool:
 
     A host on the internet is reached by HTTPS alone, unless it was tied as an http:// URL.
     """
+    return any(_is_at(url, host) for host in hosts)
+
+
+@lru_cache(maxsize=1024)  # every call to a judge asks
+def _is_at(url: str, host: str) -> bool:
     try:
         target = urlsplit(url)
         port = target.port or _PORTS.get(target.scheme)
+        tied = urlsplit(host if "://" in host else f"//{host}")
+        tied_port = tied.port or _PORTS.get(tied.scheme, port)
     except ValueError:
         return False
-    for host in hosts:
-        try:
-            tied = urlsplit(host if "://" in host else f"//{host}")
-            tied_port = tied.port or _PORTS.get(tied.scheme, port)
-        except ValueError:
-            continue
-        usual_scheme = target.scheme if _is_internal(target.hostname or "") else "https"
-        same_scheme = (tied.scheme or usual_scheme) == target.scheme
-        if tied.hostname and same_scheme and (tied.hostname, tied_port) == (target.hostname, port):
-            return True
-    return False
+    usual_scheme = target.scheme if _is_internal(target.hostname or "") else "https"
+    same_scheme = (tied.scheme or usual_scheme) == target.scheme
+    same_place = (tied.hostname, tied_port) == (target.hostname, port)
+    return bool(tied.hostname) and same_scheme and same_place
 
 
 def _is_internal(hostname: str) -> bool:

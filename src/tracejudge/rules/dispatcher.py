@@ -1,6 +1,5 @@
 """Claims due evaluations, has them judged, and records the results."""
 
-import asyncio
 import logging
 from collections import defaultdict
 from typing import TypeAlias
@@ -39,7 +38,6 @@ class Dispatcher:
         self._unrecorded: list[Result] = []
         self._standings: list[tuple[Hold | None, bool]] = []
         self._holder = Holder(database, schema.evaluations)
-        self._tasks = asyncio.TaskGroup()
         self._claimer = Loop(self._claim, every=POLL_SECONDS, gather=0.025)
         self._recorder = Loop(self._record, every=60, gather=0.06)
         database.listen("evaluations", self._claimer.wake)
@@ -48,17 +46,13 @@ class Dispatcher:
             self._lanes.sharer = Sharer(database, self._claimer.wake)
 
     async def run(self) -> None:
-        await self._holder.recover_at_start()
+        sharer = self._lanes.sharer
+        parts = [part.run for part in (self._claimer, self._recorder, sharer) if part]
         try:
-            async with self._tasks:
-                for part in (self._holder, self._claimer, self._recorder, self._lanes.sharer):
-                    if part:
-                        self._tasks.create_task(part.run())
+            await self._holder.work(*parts, settle=self._record)
         finally:
-            await self._record()
-            await self._holder.give_back()
-            if self._lanes.sharer:
-                await self._lanes.sharer.give_back()
+            if sharer:
+                await sharer.give_back()
 
     async def _claim(self) -> None:
         if len(self._unrecorded) >= bulk.CHUNK:
@@ -81,7 +75,7 @@ class Dispatcher:
                 if isinstance(route, Lane):
                     route.take(claimed)
                 self._holder.hold(map(lease_of, claimed))
-                self._tasks.create_task(self._work_on(route, rule, claimed))
+                self._holder.start(self._work_on(route, rule, claimed))
 
     async def _demands(
         self, enabled: list[Rule], due: dict[int, set[Priority]]
@@ -154,7 +148,7 @@ class Dispatcher:
             if isinstance(step, Result):
                 self._finish(route, step)
             else:
-                self._tasks.create_task(self._judge(route, step))
+                self._holder.start(self._judge(route, step))
 
     async def _judge(self, route: Route, work: asking.Work) -> None:
         self._finish(route, await work.result())

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.store import bulk, leases
 from tracejudge.store.database import announce
+from tracejudge.store.lists import is_among
 from tracejudge.store.schema import Int, changes
 
 
@@ -47,6 +48,8 @@ _CLAIM = (
     .values(claimed_until=sa.bindparam("until"))
     .returning(*_COLUMNS)
 )
+_GIVE_BACK = changes.update().where(is_among(changes.c.pk, "pks")).values(claimed_until=None)
+_REMOVE = changes.delete().where(is_among(changes.c.pk, "pks"))
 
 
 def oldest(connection: Connection) -> list[Change]:
@@ -66,15 +69,11 @@ def claim(connection: Connection) -> list[Change]:
 
 
 def give_back(connection: Connection, claimed: list[Change]) -> None:
-    connection.execute(changes.update().where(_among(claimed)).values(claimed_until=None))
+    connection.execute(_GIVE_BACK, {"pks": [change.pk for change in claimed]})
 
 
 def remove(connection: Connection, handled: list[Change]) -> None:
-    connection.execute(changes.delete().where(_among(handled)))
-
-
-def _among(some: list[Change]) -> sa.ColumnElement[bool]:
-    return changes.c.pk.in_([change.pk for change in some])
+    connection.execute(_REMOVE, {"pks": [change.pk for change in handled]})
 
 
 def is_waiting(connection: Connection, trace_id: str) -> bool:

@@ -15,6 +15,7 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import as_text, dump_optional, load_optional
 from tracejudge.store import bulk, changes, projects, schema, timers
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.lists import is_among
 from tracejudge.store.schema import feedback, runs
 
 PLACING_TIMER = "early feedback"
@@ -32,6 +33,7 @@ _PLACE = (
     .where(_is_early, feedback.c.run_id == runs.c.id, runs.c.posted)
     .values(project_pk=runs.c.project_pk, trace_id=runs.c.trace_id, subject_start=runs.c.start_time)
 )
+_PLACE_IN_TRACES = _PLACE.where(is_among(runs.c.trace_id, "trace_ids"))
 _PLACE_CHOSEN = _PLACE.where(_is_chosen)
 _CHANGED_TRACES = sa.union_all(
     sa.select(runs.c.project_pk, runs.c.trace_id).where(_is_chosen, runs.c.id == feedback.c.run_id),
@@ -105,9 +107,9 @@ def extend_retention(connection: Connection, trace_ids: Iterable[str]) -> None:
     bulk.insert_rows(connection, schema.extended_traces, ("trace_id",), rows, skip_existing=True)
 
 
-def place_on_runs(connection: Connection, which: sa.ColumnElement[bool]) -> None:
+def place_in_traces(connection: Connection, trace_ids: Collection[str]) -> None:
     """Give feedback its run's project, trace and start time, once the run is there."""
-    connection.execute(_PLACE.where(which))
+    connection.execute(_PLACE_IN_TRACES, {"trace_ids": trace_ids})
 
 
 def update(connection: Connection, /, id: str, **fields: Any) -> Feedback:

@@ -22,6 +22,7 @@ from tracejudge.store import (
     trace_sizes,
 )
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.lists import is_among
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import run_metadata, run_payloads, run_tags, runs
 
@@ -33,6 +34,10 @@ MAX_TAG_LENGTH = 500
 # Fields that get a stand-in until a write gives them. Each has a bit in `runs.unsaid`.
 _STAND_INS = {"trace_id": 1, "name": 2, "run_type": 4, "start_time": 8}
 _PAYLOAD_JSON = ("tags", "metadata", "inputs", "outputs", "extra", "events", "serialized")
+_DELETIONS = [
+    sa.delete(key.table).where(is_among(key, "pks"))
+    for key in (runs.c.pk, run_payloads.c.run_pk, run_metadata.c.run_pk, run_tags.c.run_pk)
+]
 
 
 class _Stored(NamedTuple):
@@ -76,8 +81,8 @@ def _store_runs(
         writes = [write for write in writes if write.id not in excess]
     if replaced := [before.row.pk for before in stored.values()]:
         # Deleted and inserted again under the same key, so there is one way to write a run.
-        for key in (runs.c.pk, run_payloads.c.run_pk, run_metadata.c.run_pk, run_tags.c.run_pk):
-            connection.execute(sa.delete(key.table).where(key.in_(replaced)))
+        for deletion in _DELETIONS:
+            connection.execute(deletion, {"pks": replaced})
 
     now = clock.now()
     new_pks = bulk.next_pks(connection, runs, len(writes) - len(stored))
@@ -153,7 +158,7 @@ def _unsaid(write: RunWrite) -> int:
 _LOAD = (
     sa.select(runs, run_payloads)
     .join(run_payloads, run_payloads.c.run_pk == runs.c.pk)
-    .where(runs.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(is_among(runs.c.id, "ids"))
     .order_by(runs.c.id)
     .with_for_update(of=runs)
 )

@@ -7,15 +7,15 @@ can settle a row, so a worker that stalled past its lease records nothing.
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.store import bulk
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.lists import is_among
 
 LEASE = 30 * clock.SECOND
 """Unless the database was opened with another length."""
@@ -71,30 +71,42 @@ def claim(
     limit: int,
     *,
     newest_first: bool = False,
+    **parameters: object,
 ) -> Sequence[AnyRow]:
+    """A `which` that is built once, and takes `parameters`, has its statement built once too."""
     now = clock.now()
+    parameters |= {"now": now, "most": limit}
+    lease = {"token": uuid.uuid4().hex, "due_at": now + length(connection)}
+    return connection.execute(_claiming(table, which, newest_first), parameters | lease).all()
+
+
+@lru_cache(maxsize=64)
+def _claiming(table: sa.Table, which: sa.ColumnElement[bool], newest_first: bool) -> sa.Update:
     due = (
         sa.select(table.c.pk)
-        .where(which, is_due(table, now))
+        .where(which, is_due(table, sa.bindparam("now")))
         .order_by(table.c.due_at.desc() if newest_first else table.c.due_at)
-        .limit(limit)
+        .limit(sa.bindparam("most", type_=sa.Integer))
     )
-    return connection.execute(
-        table.update()
-        .where(unlocked(table, due))
-        .values(token=uuid.uuid4().hex, due_at=now + length(connection))
-        .returning(table)
-    ).all()
+    return table.update().where(unlocked(table, due)).returning(table)
 
 
 def still_held(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> set[Lease]:
     """Those that still hold. Their rows are locked until the transaction ends."""
-    held: set[Lease] = set()
-    for chunk in bulk.chunks(sorted(leases)):
-        query = sa.select(table.c.pk, table.c.token).where(table.c.pk.in_([pk for pk, _ in chunk]))
-        current = connection.execute(query.order_by(table.c.pk).with_for_update()).all()
-        held |= set(chunk).intersection(map(lease_of, current))
-    return held
+    return _lock(connection, table, leases, waits=True)
+
+
+def _lock(
+    connection: Connection, table: sa.Table, leases: Collection[Lease], *, waits: bool
+) -> set[Lease]:
+    current = connection.execute(_locking(table, waits), {"pks": [pk for pk, _ in leases]})
+    return set(leases).intersection(map(Lease._make, current.all()))
+
+
+@cache
+def _locking(table: sa.Table, waits: bool) -> sa.Select[Any, Any]:
+    query = sa.select(table.c.pk, table.c.token).where(is_among(table.c.pk, "pks"))
+    return query.order_by(table.c.pk).with_for_update(skip_locked=not waits)
 
 
 def settle(connection: Connection, table: sa.Table, rows: Mapping[int, Mapping[str, Any]]) -> None:
@@ -109,12 +121,9 @@ def settle(connection: Connection, table: sa.Table, rows: Mapping[int, Mapping[s
 
 def renew(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> None:
     """Like `recover`, it waits for no lock: one stalled transaction would cost every lease."""
-    until = clock.now() + length(connection)
-    for chunk in bulk.chunks(leases):
-        query = sa.select(table.c.pk, table.c.token).where(table.c.pk.in_([pk for pk, _ in chunk]))
-        current = connection.execute(query.with_for_update(skip_locked=True)).all()
-        held = [pk for pk, _ in set(chunk).intersection(map(lease_of, current))]
-        connection.execute(table.update().where(table.c.pk.in_(held)).values(due_at=until))
+    held = [pk for pk, _ in _lock(connection, table, leases, waits=False)]
+    renewal = {"pks": held, "due_at": clock.now() + length(connection)}
+    connection.execute(table.update().where(is_among(table.c.pk, "pks")), renewal)
 
 
 def give_back(connection: Connection, table: sa.Table, leases: Collection[Lease]) -> None:

@@ -16,6 +16,7 @@ from tracejudge.store import bulk, evaluators, leases, schema
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.database import announce
 from tracejudge.store.leases import Priority
+from tracejudge.store.lists import is_among
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, evaluator_versions, rules
 from tracejudge.store.selection import Candidate
@@ -105,10 +106,16 @@ def enqueue(
         announce(connection, "automations" if isinstance(rule, Automation) else "evaluations")
 
 
+_LAST_EDITS = (
+    sa.select(rules.c.pk, rules.c.updated_at)
+    .where(is_among(rules.c.pk, "pks"))
+    .with_for_update(read=True)
+)
+
+
 def last_edits(connection: Connection, rule_pks: set[int]) -> dict[int, clock.Micros]:
     """A wait that was worked out before a rule's last edit may be too long, and is dropped."""
-    query = sa.select(rules.c.pk, rules.c.updated_at).where(rules.c.pk.in_(rule_pks))
-    return dict(connection.execute(query.with_for_update(read=True)).all())
+    return dict(connection.execute(_LAST_EDITS, {"pks": rule_pks}).all())
 
 
 class Outlook(NamedTuple):
@@ -189,17 +196,20 @@ def _meet(connection: Connection, demand: Demand[R], suspect: Shares[R]) -> Shar
     return shares
 
 
+_IS_IN_LANE = sa.and_(
+    evaluations.c.rule_pk == sa.bindparam("rule"),
+    evaluations.c.priority == sa.bindparam("rank"),
+    evaluations.c.version_pk == sa.bindparam("version"),
+)
+
+
 def _claim(
     connection: Connection, rule: AnyRule, priority: Priority, limit: int
 ) -> list[Evaluation]:
     """Newest first: under a backlog, fresh answers are worth more than old ones."""
-    which = sa.and_(
-        evaluations.c.rule_pk == rule.pk,
-        evaluations.c.priority == int(priority),
-        evaluations.c.version_pk == rule.version_pk,
-    )
-    rows = leases.claim(connection, evaluations, which, limit, newest_first=True)
-    return [Evaluation(*row) for row in rows]
+    lane = {"rule": rule.pk, "rank": int(priority), "version": rule.version_pk}
+    rows = leases.claim(connection, evaluations, _IS_IN_LANE, limit, newest_first=True, **lane)
+    return list(map(Evaluation._make, rows))
 
 
 def drop(connection: Connection, pks: Collection[int]) -> None:
@@ -211,16 +221,23 @@ def requeue(connection: Connection, pks: Sequence[int], priority: Priority) -> N
     _start_again(connection, evaluations.c.pk.in_(pks), priority, fresh=True)
 
 
-def revive_incomplete(connection: Connection, trace_ids: Collection[str]) -> None:
-    """More of these traces has come, perhaps the very value that a state was missing."""
-    is_current = sa.exists().where(
+_INCOMPLETE = sa.select(evaluations.c.pk).where(
+    is_among(evaluations.c.trace_id, "trace_ids"),
+    evaluations.c.status == "skipped",
+    evaluations.c.cause == "missing_value",
+    sa.exists().where(
         evaluator_versions.c.pk == evaluations.c.version_pk,
         evaluator_versions.c.evaluator_pk == schema.evaluators.c.pk,
         evaluators.IS_CURRENT,
-    )
-    lacked_a_value = (evaluations.c.status == "skipped") & (evaluations.c.cause == "missing_value")
-    which = evaluations.c.trace_id.in_(trace_ids) & lacked_a_value & is_current
-    _start_again(connection, which, Priority.LIVE)
+    ),
+)
+
+
+def revive_incomplete(connection: Connection, trace_ids: Collection[str]) -> None:
+    """More of these traces has come, perhaps the very value that a state was missing."""
+    for pks in bulk.chunks(connection.scalars(_INCOMPLETE, {"trace_ids": trace_ids}).all()):
+        is_still_skipped = evaluations.c.status == "skipped"
+        _start_again(connection, evaluations.c.pk.in_(pks) & is_still_skipped, Priority.LIVE)
 
 
 def revive_unanswered(connection: Connection, entries: Sequence[Entry], backfill_pk: int) -> int:

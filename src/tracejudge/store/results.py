@@ -17,6 +17,7 @@ from tracejudge.domain.rules import Rule, week_start
 from tracejudge.domain.runs import Run
 from tracejudge.store import bulk, changes, evaluators, leases, queue, threads, written_answers
 from tracejudge.store import feedback as feedback_store
+from tracejudge.store.lists import is_among
 from tracejudge.store.metadata import storable
 from tracejudge.store.schema import evaluations, feedback, runs, weekly_spend
 
@@ -62,19 +63,17 @@ def record(connection: Connection, results: Sequence[Result]) -> list[Result]:
     return kept
 
 
+_FIND_RUNS = sa.select(runs.c.pk).where(is_among(runs.c.pk, "pks"))
+_LOCK_RUNS = _FIND_RUNS.order_by(runs.c.id).with_for_update(read=True)
+
+
 def deleted_runs(connection: Connection, run_pks: set[int]) -> set[int]:
     """The others cannot be deleted until the transaction ends."""
     gone: set[int] = set()
-    for chunk in bulk.chunks(run_pks):
-        missing = set(chunk)
-        # On PostgreSQL, a run that ingest was rewriting escapes the lock, but is still there.
-        while missing:
-            query = sa.select(runs.c.pk).where(runs.c.pk.in_(missing)).order_by(runs.c.id)
-            unlocked = missing - set(connection.scalars(query.with_for_update(read=True)))
-            if not unlocked:
-                break
-            missing = set(connection.scalars(query.where(runs.c.pk.in_(unlocked))))
-            gone |= unlocked - missing
+    # On PostgreSQL, a run that ingest was rewriting escapes the lock, but is still there.
+    while unlocked := run_pks - set(connection.scalars(_LOCK_RUNS, {"pks": run_pks})):
+        run_pks = set(connection.scalars(_FIND_RUNS, {"pks": unlocked}))
+        gone |= unlocked - run_pks
     return gone
 
 
@@ -163,14 +162,16 @@ def _superseding(*subject: str) -> sa.Update:
     return feedback.update().where(~feedback.c.superseded, is_outranked).values(superseded=True)
 
 
-_SUPERSEDE_ON_RUNS = _superseding("run_id").where(feedback.c.revision == 0)
+_SUPERSEDE_ON_RUNS = _superseding("run_id").where(
+    feedback.c.revision == 0, is_among(feedback.c.run_id, "run_ids")
+)
 _SUPERSEDE_ON_THREADS = _superseding("project_pk", "thread_id")
 
 
 def _supersede(connection: Connection, judged: list[Evaluation]) -> None:
     """Of one evaluator's verdicts on one subject, only the latest counts."""
     if run_ids := {item.subject for item in judged if not item.is_thread}:
-        connection.execute(_SUPERSEDE_ON_RUNS.where(feedback.c.run_id.in_(run_ids)))
+        connection.execute(_SUPERSEDE_ON_RUNS, {"run_ids": run_ids})
     if on_threads := [item for item in judged if item.is_thread]:
         connection.execute(
             _SUPERSEDE_ON_THREADS.where(

@@ -12,6 +12,7 @@ from tracejudge.domain.rules import Filters, Policy
 from tracejudge.store import bulk, filter_sql, threads
 from tracejudge.store import runs as run_store
 from tracejudge.store.bulk import AnySelect
+from tracejudge.store.lists import is_among
 from tracejudge.store.runs import Position
 from tracejudge.store.schema import runs
 
@@ -125,9 +126,7 @@ def _within_budget(policies: list[tuple[Policy, bool]]) -> Iterator[list[tuple[P
 def _live_query(of_threads: bool, policies: tuple[tuple[Policy, bool], ...]) -> AnySelect:
     table = _table(of_threads)
     ids = table.c["thread_id" if of_threads else "trace_id"]
-    scope = (table.c.project_pk == sa.bindparam("project_pk")) & ids.in_(
-        sa.bindparam("ids", expanding=True)
-    )
+    scope = (table.c.project_pk == sa.bindparam("project_pk")) & is_among(ids, "ids")
     traces = None if of_threads else _traces_of(scope)
     tests = [_selects(*policy, traces) for policy in policies]
     query = _candidates(of_threads).where(scope, sa.or_(*tests))

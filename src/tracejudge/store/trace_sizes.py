@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain.batches import Rejection
 from tracejudge.domain.runs import RunWrite
+from tracejudge.store.lists import is_among
 from tracejudge.store.schema import runs
 
 MAX_RUNS = 25_000
@@ -16,7 +17,7 @@ ROOM_FOR_ROOTS = 100
 
 _SIZES = (
     sa.select(runs.c.trace_id, sa.func.count())
-    .where(runs.c.trace_id.in_(sa.bindparam("trace_ids", expanding=True)))
+    .where(is_among(runs.c.trace_id, "trace_ids"))
     .group_by(runs.c.trace_id)
 )
 
@@ -28,7 +29,7 @@ def excess(
     if not new:
         return {}
     traces = [write.trace_id or derived_traces[write.id] for write in new]
-    sizes = Counter(dict(connection.execute(_SIZES, {"trace_ids": list(set(traces))}).all()))
+    sizes = Counter(dict(connection.execute(_SIZES, {"trace_ids": set(traces)}).all()))
     if max(sizes.values(), default=0) + len(new) <= MAX_RUNS:
         return {}
     refused = {}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.store import bulk, changes, feedback, timers
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.lists import is_among
 from tracejudge.store.schema import Int, runs
 
 ORPHAN_TIMER = "orphans"
@@ -15,8 +16,7 @@ ORPHAN_PATIENCE = 10 * clock.MINUTE
 """How long a trace may be quiet and still be waiting for a parent of its own."""
 
 _other, _parent = runs.alias("other"), runs.alias("parent")
-_trace_ids: sa.BindParameter[list[str]] = sa.bindparam("trace_ids", expanding=True)
-_in_traces = runs.c.trace_id.in_(_trace_ids)
+_in_traces = is_among(runs.c.trace_id, "trace_ids")
 _same_trace = _other.c.trace_id == runs.c.trace_id
 _has_parent = sa.exists().where(_parent.c.id == runs.c.parent_id, _parent.c.posted)
 _trace_has_root = sa.exists().where(_same_trace, _other.c.parent_id.is_(None), _other.c.posted)
@@ -80,7 +80,7 @@ _is_repeated = sa.exists().where(
 _TOKENS = ("input_tokens", "output_tokens", "total_tokens")
 _totals = (
     sa.select(_other.c.trace_id, *(sa.func.sum(_other.c[name]).label(name) for name in _TOKENS))
-    .where(_other.c.trace_id.in_(_trace_ids), _other.c.run_type == "llm")
+    .where(is_among(_other.c.trace_id, "trace_ids"), _other.c.run_type == "llm")
     .where(_other.c.total_tokens > 0, ~_is_repeated)
     .group_by(_other.c.trace_id)
     .subquery()
@@ -101,19 +101,19 @@ def mend(connection: Connection, trace_ids: Collection[str], settle: clock.Micro
 
 def reconcile(connection: Connection, trace_ids: Collection[str]) -> Sequence[str]:
     """Returns those of the traces that have no root of their own."""
-    traces: dict[str, object] = {"trace_ids": list(trace_ids)}
+    traces: dict[str, object] = {"trace_ids": trace_ids}
     if not bulk.is_sqlite(connection):
         connection.execute(_LOCK_ROOTS, traces)
     connection.execute(_DEMOTE, traces)
     connection.execute(_INHERIT_THREAD, traces | {"now": clock.now()})
     connection.execute(_TOTAL_TOKENS, traces)
-    feedback.place_on_runs(connection, runs.c.trace_id.in_(trace_ids))
+    feedback.place_in_traces(connection, trace_ids)
     return connection.scalars(_ROOTLESS, traces).all()
 
 
 def last_arrivals(connection: Connection, trace_ids: Collection[str]) -> dict[str, clock.Micros]:
     query = sa.select(runs.c.trace_id, sa.func.max(runs.c.received_at)).where(_in_traces)
-    rows = connection.execute(query.group_by(runs.c.trace_id), {"trace_ids": list(trace_ids)})
+    rows = connection.execute(query.group_by(runs.c.trace_id), {"trace_ids": trace_ids})
     return dict(rows.all())
 
 
@@ -121,7 +121,7 @@ def promote_orphans(
     connection: Connection, trace_ids: Collection[str], settle: clock.Micros, now: clock.Micros
 ) -> dict[str, clock.Micros]:
     """Let orphans stand in for a root that is not coming. Returns when to look again, by trace."""
-    rootless = connection.scalars(_ROOTLESS, {"trace_ids": list(trace_ids)}).all()
+    rootless = connection.scalars(_ROOTLESS, {"trace_ids": trace_ids}).all()
     arrivals = last_arrivals(connection, rootless)
     again: dict[str, clock.Micros] = {}
     promoted = []
@@ -137,7 +137,7 @@ def promote_orphans(
 
 def promote_at_once(connection: Connection, trace_ids: Collection[str]) -> list[tuple[int, str]]:
     """For traces of which no more is coming. Returns the project and trace of each stand-in."""
-    rootless = connection.scalars(_ROOTLESS, {"trace_ids": list(trace_ids)}).all()
+    rootless = connection.scalars(_ROOTLESS, {"trace_ids": trace_ids}).all()
     return _promote(connection, connection.execute(_ORPHANS, {"trace_ids": rootless}).all())
 
 

@@ -141,7 +141,7 @@ class Escalated:
         if isinstance(error, protocol.Crashed):
             error = protocol.Unavailable(reason)
         if isinstance(error, protocol.Denied) and claim.evaluation.reason == _late(reason):
-            claim = replace(claim, evaluation=replace(claim.evaluation, cause="denied"))
+            claim = replace(claim, evaluation=claim.evaluation._replace(cause="denied"))
         columns = claim.not_judged(error, others_succeed=others_succeed).columns or {}
         if "status" in columns:
             return self.given_up(columns["reason"])
