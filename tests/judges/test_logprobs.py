@@ -85,16 +85,37 @@ async def test_a_server_without_log_probabilities_is_told_apart(body, error, wor
     assert "authorization" not in server.requests[0].headers
 
 
-async def test_a_prompt_that_may_have_been_cut_to_fit_is_read_again_in_windows():
-    def completion(prompt_tokens):
-        top = [{"token": "A", "logprob": -1}, {"token": "B", "logprob": -1}]
-        choice = {"logprobs": {"content": [{"top_logprobs": top}]}}
-        return Scripted(200, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}})
+def completion(prompt_tokens, server="fp_ollama"):
+    top = [{"token": "A", "logprob": -1}, {"token": "B", "logprob": -1}]
+    choice = {"logprobs": {"content": [{"top_logprobs": top}]}}
+    usage = {"prompt_tokens": prompt_tokens}
+    return Scripted(200, {"choices": [choice], "usage": usage, "system_fingerprint": server})
 
+
+async def ask(server, state):
+    spec = PRESETS["ollama-semif"].model_copy(update={"base_url": server.url})
+    async with judges_at(server) as judges:
+        return await (await judges.get(spec)).judge(state, QUESTIONS)
+
+
+@pytest.mark.parametrize(
+    ("first", "is_cut"),
+    [(completion(4_096), True), (completion(2_050), True), (completion(2_050, "vllm"), False)],
+)
+async def test_a_prompt_that_may_have_been_cut_to_fit_is_read_again_in_windows(first, is_cut):
     with LoopbackJev() as server:
-        server.script(completion(4_096))
+        server.script(first)
         server.outage = completion(2_500)
-        spec = PRESETS["ollama-semif"].model_copy(update={"base_url": server.url})
-        async with judges_at(server) as judges:
-            verdict = await (await judges.get(spec)).judge("12345 " * 1_000, QUESTIONS)
-    assert verdict.results["topic"].notes["windows"] > 1
+        verdict = await ask(server, "12345 " * 1_000)
+    assert ("windows" in verdict.results["topic"].notes) == is_cut
+
+
+async def test_a_field_that_the_server_does_not_know_is_not_sent_again():
+    unknown = {"error": {"message": "Unrecognized request argument supplied: chat_template_kwargs"}}
+    with LoopbackJev() as server:
+        server.script(Scripted(400, unknown))
+        server.outage = completion(100)
+        await ask(server, STATE)
+    sent = [request.body.keys() for request in server.requests]
+    assert ["chat_template_kwargs" in keys for keys in sent] == [True, False, False, False]
+    assert all("reasoning_effort" in keys for keys in sent)

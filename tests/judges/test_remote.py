@@ -76,6 +76,12 @@ async def test_an_endpoint_that_wants_a_key_explains_how_to_tie_one(jev):
         (status(422, {"detail": [{"input": "I got insufficient_quota"}]}), Refused, "422"),
         (loopback_jev.UNAUTHORIZED, Denied, "Invalid API key"),
         (status(402), Denied, "402"),
+        (
+            status(403, {"error": {"message": "No", "metadata": {"flagged_input": "x"}}}),
+            Refused,
+            "No",
+        ),
+        (Scripted(200, {"error": {"code": 429, "message": "Upstream"}}), RateLimited, "Upstream"),
         (status(408), Unavailable, "408"),
         (status(500, {"error": "Out of memory"}), Unavailable, "Out of memory"),
         (status(502, b"Bad gateway"), Unavailable, "Bad gateway"),
@@ -179,6 +185,32 @@ async def test_a_long_state_is_read_whole(jev, context):
     assert answer.notes["windows"] > 3
     assert verdict.input_tokens > 260 * len(jev.answered) + len("".join(lines)) // 4
     assert all(any(line in r.body["state"] for r in jev.answered) for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (400, "prompt 0 has 5373 tokens; expected 1-2050 (input is never truncated)"),
+        (400, "prompt 0 requires 4097 context tokens for scoring; model has 4096"),
+        (500, "input (596 tokens) is too large to process. increase the physical batch size"),
+    ],
+)
+async def test_a_state_too_long_for_ollama_or_llama_cpp_is_read_in_windows(jev, code, words):
+    jev.script(status(code, {"error": words}))
+    verdict = await ask(jev, compatible(jev), "The manual says little. " * 300)
+    assert verdict.results["topic"].notes["windows"] > 1
+
+
+async def test_a_question_that_is_refused_is_asked_again_with_instructions_and_as_text(jev):
+    question = Choice(criteria={"refund": {"covers": "fees"}, "other": None})
+    jev.script(status(400, {"error": "instructions must be a nonempty string, object, or array"}))
+    verdict = await ask(jev, compatible(jev), questions={"q": question})
+    assert verdict.results["q"].question == question
+    assert jev.requests[1].body["questions"]["q"] == {
+        "type": "choice",
+        "instructions": "Which choice fits the input best?",
+        "criteria": {"refund": '{"covers":"fees"}', "other": None},
+    }
 
 
 async def test_hosted_semif_has_its_own_limits(jev):

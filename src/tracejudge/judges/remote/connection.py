@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 
 from tracejudge.domain import jsontext
 from tracejudge.domain.errors import Invalid
@@ -21,7 +22,12 @@ from tracejudge.outbound.client import AddressRefused, CallFailed, Client, Reply
 
 _LONGEST_QUOTE = 300
 _SHORTEST_SECRET = 6  # blanking a header value such as "1" would only garble the message
-_TOO_LONG = re.compile(r"max_tokens_exceeded|context[ _](length|size|window)", re.IGNORECASE)
+# TypeSafe's words; OpenAI's, vLLM's and llama.cpp's; and Ollama's.
+_TOO_LONG = re.compile(
+    rb"max_tokens_exceeded|context[ _](length|size|window)|never truncated|context tokens",
+    re.IGNORECASE,
+)
+_OVER_BATCH = b"increase the physical batch size"  # llama.cpp says it with a 500
 
 
 class TooLong(Refused):
@@ -33,6 +39,8 @@ class Connection:
         self.endpoint = endpoint
         self.is_tracejudge = False
         """Whether its last reply said so. Only then is it sent fields of our own."""
+        self.refused_fields: set[str] = set()
+        """Optional ones that it does not know, and is no longer sent."""
         self._client = client
         self._secrets = secrets
         self._slots = asyncio.Semaphore(endpoint.info.capacity)
@@ -65,6 +73,9 @@ class Connection:
             raise self._error(reply, key)
         if not isinstance(body := _parsed(reply.body), dict):
             raise self.garbled("is not a JSON object")
+        match body:
+            case {"error": {"code": int(status)}}:  # OpenRouter's, once a provider has begun
+                raise self._error(replace(reply, status=status), key)
         return body
 
     def garbled(self, fault: str) -> Unavailable:
@@ -95,6 +106,8 @@ class Connection:
     def _error(self, reply: Reply, key: str | None) -> JudgeError:
         status, service = reply.status, self.endpoint.service
         message = f"{self._who} answered {status}{self._quote(reply, key)}."
+        if status == 403 and _is_about_the_text(_parsed(reply.body)):
+            return Refused(message)
         if status in (401, 403) and not key:
             return Denied(f"{message} No key was sent. {self._how_to_tie_a_key()}")
         if status in (401, 402, 403) or (status == 429 and b"insufficient_quota" in reply.body):
@@ -105,8 +118,8 @@ class Connection:
         if status in (429, 529) or (status == 503 and reply.retry_after is not None):
             return RateLimited(message, reply.retry_after)
         if status == 408 or (status >= 500 and status != 501):
-            return Unavailable(message)
-        if status == 413 or _TOO_LONG.search(reply.body.decode(errors="replace")):
+            return TooLong(message) if _OVER_BATCH in reply.body else Unavailable(message)
+        if status == 413 or _TOO_LONG.search(reply.body):
             return TooLong(message)
         if status < 400:
             return Refused(f"{message} Redirects are not followed: give the final URL.")
@@ -127,6 +140,14 @@ def _parsed(body: bytes) -> Json:
         return jsontext.loads(body)
     except Invalid:
         return None
+
+
+def _is_about_the_text(body: Json) -> bool:
+    """OpenRouter's moderation and guardrails refuse one state with the status of a bad key."""
+    match body:
+        case {"error": {"metadata": {"flagged_input": _} | {"patterns": _}}}:
+            return True
+    return False
 
 
 def _message_in(body: Json) -> str | None:

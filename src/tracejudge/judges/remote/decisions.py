@@ -5,13 +5,14 @@ from tracejudge.domain.jsontext import Json, JsonObject, as_text
 from tracejudge.domain.questions import Choice, Content, Noul, Question, Questions
 from tracejudge.judges.remote import replies
 from tracejudge.judges.remote.connection import Connection
+from tracejudge.judges.remote.plain import plain
 
 
 async def ask(connection: Connection, state: Content, questions: Questions, fresh: bool) -> Verdict:
     endpoint = connection.endpoint
     # Positions stand in for our names, which may hold anything and are not for the model to see.
     asked = [
-        {"name": f"q{position}", **_to_wire(question)}
+        {"name": f"q{position}", **_to_wire(plain(question))}
         for position, question in enumerate(questions.values())
     ]
     reply = await connection.post(
@@ -29,23 +30,21 @@ async def ask(connection: Connection, state: Content, questions: Questions, fres
 
 
 def _to_wire(question: Question) -> JsonObject:
-    instructions = as_text(question.instructions or "")
+    instructions = question.instructions
     if isinstance(question, Noul):
         meanings = [
-            f"The answer is {side} if: {as_text(meaning)}"
+            f"The answer is {side} if: {meaning}"
             for side, meaning in question.outcomes.items()
             if meaning
         ]
-        return {"type": "predicate", "instructions": "\n".join([instructions, *meanings]).strip()}
+        return {"type": "predicate", "instructions": "\n".join([str(instructions), *meanings])}
     if isinstance(question, Choice):
         choices = [
-            {"value": name, "description": as_text(meaning)} if meaning else {"value": name}
+            {"value": name, "description": meaning} if meaning else {"value": name}
             for name, meaning in question.criteria.items()
         ]
-        instructions = instructions or "Which choice fits the input best?"
         return {"type": "choice", "instructions": instructions, "choices": choices}
-    levels = [{"label": as_text(level)} for level in question.criteria]
-    instructions = instructions or "Which level fits the input best?"
+    levels = [{"label": level} for level in question.criteria]
     return {"type": "score", "instructions": instructions, "levels": levels}
 
 

@@ -14,15 +14,10 @@ TOP = 20  # the most that vLLM and Ollama return
 MOST_UNSEEN = 0.25
 """A question fails if options missing from the top list could hold more than this share."""
 
-_ONE_TOKEN = {
-    "max_tokens": 1,
-    "temperature": 0,
-    "logprobs": True,
-    "top_logprobs": TOP,
-    # The first token must be the answer: vLLM and llama.cpp heed one of these, Ollama the other.
-    "chat_template_kwargs": {"enable_thinking": False},
-    "reasoning_effort": "none",
-}
+_ONE_TOKEN = {"max_tokens": 1, "temperature": 0, "logprobs": True, "top_logprobs": TOP}
+# The first token must be the answer: vLLM and llama.cpp heed one of these, Ollama the other.
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "none"}
+_OLLAMA_CONTEXT = 4_096  # unless it is told otherwise
 
 
 async def ask(connection: Connection, state: Content, questions: Questions, fresh: bool) -> Verdict:
@@ -31,14 +26,32 @@ async def ask(connection: Connection, state: Content, questions: Questions, fres
     # In turn, so that each question finds the state in the server's prefix cache.
     for name, question in questions.items():
         request = {"model": endpoint.model, "messages": prompt.messages(state, question)}
-        reply = await connection.post(request | _ONE_TOKEN, fresh=fresh)
+        reply = await _complete(connection, request | _ONE_TOKEN, fresh)
         read = replies.tokens_used(reply, "prompt_tokens")
-        if read >= endpoint.service.context_tokens - 1:  # Ollama cuts a prompt to fit, unasked
+        if _was_cut(reply, read, endpoint.service.context_tokens):
             raise TooLong(f"The prompt filled the context of {endpoint.info.name}.")
         model = replies.model_named(reply, endpoint)
         results[name] = read_letters(question, _top_tokens(reply, connection), model)
         tokens += read
     return Verdict(results, tokens)
+
+
+async def _complete(connection: Connection, request: JsonObject, fresh: bool) -> JsonObject:
+    """OpenAI refuses a field that it does not know, and names it."""
+    while True:
+        hints = {k: v for k, v in _NO_THINKING.items() if k not in connection.refused_fields}
+        try:
+            return await connection.post(request | hints, fresh=fresh)
+        except Refused as error:
+            if not (named := [field for field in hints if field in str(error)]):
+                raise
+            connection.refused_fields.update(named)
+
+
+def _was_cut(reply: JsonObject, read: int, context: int) -> bool:
+    """Ollama cuts a long prompt unasked: to its context, or to half of it and 2 or 3 tokens."""
+    is_halved = any(read - size // 2 in (2, 3) for size in (context, _OLLAMA_CONTEXT))
+    return read >= context - 1 or (is_halved and reply.get("system_fingerprint") == "fp_ollama")
 
 
 def _top_tokens(reply: JsonObject, connection: Connection) -> list[tuple[str, float]]:

@@ -1,25 +1,35 @@
 """Jev, hosted SemIf and every other server of TypeSafe's System One API."""
 
+import re
 from dataclasses import replace
 
 from tracejudge.domain.answers import Answer, Failure, Verdict
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.questions import Content, Noul, Question, Questions
+from tracejudge.judges.protocol import Refused
 from tracejudge.judges.remote import replies
 from tracejudge.judges.remote.connection import Connection
+from tracejudge.judges.remote.plain import plain
 
 SERVER = "tracejudge"
 """What our own replies give as their `server`."""
 
 _LONGEST_REASON = 1_000
+_ABOUT_A_QUESTION = re.compile("instructions|criteria|descriptions")
 
 
 async def ask(connection: Connection, state: Content, questions: Questions, fresh: bool) -> Verdict:
     endpoint, with_combine = connection.endpoint, connection.is_tracejudge
+    request = {"model": endpoint.model, "state": state}
     asked = {name: _to_wire(question, with_combine) for name, question in questions.items()}
-    reply = await connection.post(
-        {"model": endpoint.model, "state": state, "questions": asked}, fresh=fresh
-    )
+    try:
+        reply = await connection.post(request | {"questions": asked}, fresh=fresh)
+    except Refused as error:
+        # Ollama and llama.cpp need instructions, and Ollama needs each description as text.
+        simpler = {name: _to_wire(plain(each), with_combine) for name, each in questions.items()}
+        if simpler == asked or not _ABOUT_A_QUESTION.search(str(error)):
+            raise
+        reply = await connection.post(request | {"questions": simpler}, fresh=fresh)
     if not isinstance(reply.get("answers"), dict):
         raise connection.garbled("holds no answers")
     connection.is_tracejudge = reply.get("server") == SERVER
