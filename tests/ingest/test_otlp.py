@@ -166,6 +166,13 @@ def test_a_bad_span_is_a_partial_success_in_json():
     assert json.loads(body)["partialSuccess"]["rejectedSpans"] == "3"
 
 
+def test_a_field_that_json_does_not_have_yet_is_ignored():
+    attribute = {"key": "plan", "value": {"encoding": 2, "stringValue": "pro"}}
+    sent = {"traceId": TRACE.hex(), "spanId": SPAN.hex(), "attributes": [attribute], "new": 1}
+    body = encoded({"resourceSpans": [{"scopeSpans": [{"spans": [sent]}]}]})
+    assert read_otlp(body, "application/json", None).runs[0].metadata == {"plan": "pro"}
+
+
 def test_a_full_success_is_an_empty_reply():
     assert otlp_reply(read_otlp(b"", PROTOBUF, None), PROTOBUF)[0] == b""
     assert otlp_reply(read_otlp(b"{}", JSON, None), JSON)[0] == b"{}"

@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import uuid
@@ -12,6 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from google.protobuf import json_format
+from google.rpc.status_pb2 import Status
 from langsmith import AsyncClient
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -215,3 +218,18 @@ def test_opentelemetrys_exporter(server, path, compression, headers, project):
     assert root.metadata.items() >= (odd | {"nan": "NaN"}).items()
     assert (root.trace_id.int, child.parent_run_id) == (top.get_span_context().trace_id, root.id)
     assert child.error.startswith("LookupError: no such order")
+
+
+@pytest.mark.parametrize("media_type", ["application/x-protobuf", "application/json"])
+@pytest.mark.parametrize(
+    ("key", "code", "words"), [({}, 400, "Not|JSON"), ({"x-api-key": ""}, 401, "key")]
+)
+def test_an_otlp_error_is_a_status_in_the_requests_encoding(server, media_type, key, code, words):
+    headers = {"content-type": media_type} | key
+    reply = server.request("POST", "/otel/v1/traces", data=b"no spans", headers=headers)
+    assert (reply.status_code, reply.headers["content-type"]) == (code, media_type)
+    is_json = "json" in media_type
+    status = (
+        json_format.Parse(reply.text, Status()) if is_json else Status.FromString(reply.content)
+    )
+    assert re.search(words, status.message)

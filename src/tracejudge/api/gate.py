@@ -2,11 +2,11 @@
 
 import re
 
-from fastapi.responses import JSONResponse
-from starlette.datastructures import Headers
+from fastapi import Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracejudge.access.keys import Keys
+from tracejudge.api import errors
 from tracejudge.domain.errors import Overloaded, TooOften
 
 ATTACHMENT_PATH = "/api/v1/attachment"
@@ -18,9 +18,7 @@ _OWN_PATHS = {*PROBE_PATHS, "/v1/systemone", "/v1/models", "/v1/traces", "/opena
 KEYLESS_PATHS = {"/healthz", "/readyz", ATTACHMENT_PATH, EXAMPLE_FILE_PATH}
 # The SDKs join the endpoint setting to a route in several ways, some of which double a prefix.
 _PREFIX = re.compile(r"(?:/api|/v1)*(/v2)?(?=/|$)")
-_NO_STREAMS = JSONResponse(
-    {"detail": "tracejudge does not support streamed replies. Use the plain query."}, 406
-)
+_NO_STREAMS = "tracejudge does not support streamed replies. Use the plain query."
 
 
 def canonical_path(path: str) -> str:
@@ -44,8 +42,9 @@ class Gate:
                 respond = await self._refusal(scope) or respond
         await respond(scope, receive, send)
 
-    async def _refusal(self, scope: Scope) -> JSONResponse | None:
-        headers = Headers(scope=scope)
+    async def _refusal(self, scope: Scope) -> Response | None:
+        request = Request(scope)
+        headers = request.headers
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         token = headers.get("x-api-key") or (bearer if scheme.lower() == "bearer" else "")
         token, peer = token.strip(), (scope["client"] or [""])[0]
@@ -53,12 +52,12 @@ class Gate:
             scope["auth"] = await self._keys.identify(token)
             self._keys.guesses.note_key(peer, token, is_right=bool(scope["auth"]))
         except TooOften as error:
-            return JSONResponse({"detail": str(error)}, 429, {"Retry-After": str(error.seconds)})
+            return errors.response(request, 429, str(error), {"Retry-After": str(error.seconds)})
         except Overloaded as error:
-            return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+            return errors.response(request, 503, str(error), {"Retry-After": "1"})
         if scope["auth"]:
             # The SDKs would find no events in JSON, and take that for an empty result.
-            return _NO_STREAMS if headers.get("accept") == "text/event-stream" else None
+            wants_stream = headers.get("accept") == "text/event-stream"
+            return errors.response(request, 406, _NO_STREAMS) if wants_stream else None
         message = "The API key is wrong or revoked." if token else "Send an API key as x-api-key."
-        detail = {"error_type": "authentication_error", "message": message}
-        return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        return errors.response(request, 401, message, {"WWW-Authenticate": "Bearer"})

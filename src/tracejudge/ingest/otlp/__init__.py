@@ -42,6 +42,12 @@ def otlp_reply(batch: Batch, content_type: str) -> tuple[bytes, str]:
     return encoding.reply(len(batch.rejections), message), encoding.CONTENT_TYPE
 
 
+def otlp_failure(message: str, content_type: str) -> tuple[bytes, str]:
+    """The body and content type of a 4xx or 5xx reply."""
+    encoding = _encoding(content_type)
+    return encoding.status(message), encoding.CONTENT_TYPE
+
+
 def _encoding(content_type: str) -> ModuleType:
     if "json" in content_type.lower():
         return json_encoding

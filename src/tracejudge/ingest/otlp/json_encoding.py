@@ -57,6 +57,10 @@ def reply(rejected: int, message: str) -> bytes:
     return jsontext.dumps({"partialSuccess": partial} if rejected else {}).encode()
 
 
+def status(message: str) -> bytes:
+    return jsontext.dumps({"message": message}).encode()
+
+
 def _groups(request: JsonObject) -> Iterator[tuple[Source, list[Json]]]:
     for resource_spans in request.get("resourceSpans") or ():
         resource = _resource(resource_spans)
@@ -138,7 +142,7 @@ def _value(value: Json) -> Json:
     for kind, content in value.items():
         try:
             match kind:
-                case _ if content is None:
+                case _ if content is None or not kind.lower().endswith("value"):
                     continue
                 case "intValue":
                     return int(content)

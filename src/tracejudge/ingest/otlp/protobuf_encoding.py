@@ -39,6 +39,11 @@ def reply(rejected: int, message: str) -> bytes:
     return response.SerializeToString()
 
 
+def status(message: str) -> bytes:
+    """A `google.rpc.Status`, whose `message` has the number and type of this field."""
+    return service.ExportTracePartialSuccess(error_message=message).SerializeToString()
+
+
 def _parse(body: bytes) -> service.ExportTraceServiceRequest:
     try:
         try:
