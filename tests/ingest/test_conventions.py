@@ -123,6 +123,33 @@ def test_a_reply_in_json_stays_as_the_model_wrote_it(reply):
         assert said(run_of({key: reply}).outputs["messages"]) == [("assistant", reply)]
 
 
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        (
+            {"type": "tool_call", "arguments": {"q": 1}},
+            {"type": "tool_call_response", "response": {"a": 2}},
+        ),
+        (
+            {"type": "server_tool_call", "server_tool_call": {"q": 1}},
+            {"type": "server_tool_call_response", "server_tool_call_response": {"a": 2}},
+        ),
+    ],
+)
+def test_a_reply_that_holds_a_call_and_its_result_reads_in_order(call, result):
+    parts = [{"type": "compaction"}, call | {"id": "c1", "name": "look"}, result | {"id": "c1"}]
+    reply = {"role": "assistant", "parts": parts + text("Rain.")}
+    called, answered, said_last = run_of({"gen_ai.output.messages": [reply]}).outputs["messages"]
+    assert called["tool_calls"][0]["function"] == {"name": "look", "arguments": '{"q":1}'}
+    assert answered == {"role": "tool", "content": '{"a":2}', "tool_call_id": "c1"}
+    assert said_last == REPLY
+
+
+def test_a_decision_model_is_a_model():
+    run = run_of({"openinference.span.kind": "DECISION", "decision.token_count.input": 7})
+    assert (run.run_type, run.metadata["usage_metadata"]["total_tokens"]) == ("llm", 7)
+
+
 def test_media_is_a_word_in_the_messages_and_is_kept_in_extra():
     messages = [{"role": "user", "parts": [{"type": "uri", "modality": "image", "uri": "a.png"}]}]
     run = run_of({"gen_ai.input.messages": json.dumps(messages)})
@@ -153,6 +180,7 @@ def test_plain_outputs(attributes, outputs):
     [
         ({"gen_ai.conversation.id": "t"}, {"thread_id": "t"}),
         ({"session.id": "t"}, {"session_id": "t"}),
+        ({"ai.settings.context.thread_id": "t"}, {"thread_id": "t"}),
         ({"gen_ai.conversation.id": "x", "langsmith.metadata.thread_id": "t"}, {"thread_id": "t"}),
         ({"metadata": '{"a": 1}', "traceloop.association.properties.b": 2}, {"a": 1, "b": 2}),
         ({"langsmith.metadata.user": '{"plan": "pro"}'}, {"user": {"plan": "pro"}}),
@@ -184,6 +212,7 @@ def test_names_tags_and_parameters():
     )
     assert (run.name, run.run_type, run.tags) == ("weather", "tool", ["a", "b"])
     assert run.extra["invocation_params"] == {"top_p": 0.5, "seed": 1}
+    assert run_of({"ai.toolCall.name": "weather"}).name == "weather"
     assert run_of({"tag.tags": ["a,b"]}).tags == ["a,b"]
 
 

@@ -28,14 +28,16 @@ class Message(TypedDict):
 _TEXTS = frozenset({"text", "input_text", "output_text", "refusal"})
 CALLS = frozenset(
     {"tool_call", "tool-call", "tool_use", "toolUse", "server_tool_use"}
-    | {"function_call", "functionCall", "custom_tool_call"}
+    | {"function_call", "functionCall", "custom_tool_call", "server_tool_call"}
 )
 RESULTS = frozenset(
     {"tool_call_response", "tool-result", "tool_result", "toolResult", "function_response"}
     | {"functionResponse", "function_call_output", "custom_tool_call_output"}
+    | {"server_tool_call_response", "server_tool_result"}
 )
 THOUGHTS = frozenset(
     {"reasoning", "thinking", "redacted_thinking", "reasoning_content", "reasoningContent"}
+    | {"compaction"}
 )
 _MEDIA = {
     **dict.fromkeys(("image", "image_url", "image-url", "input_image"), "image"),
@@ -46,6 +48,7 @@ _MEDIA = {
 }
 _LEFT_OUT = THOUGHTS.union(_MEDIA)
 _KINDS = _TEXTS | CALLS | RESULTS | _LEFT_OUT
+_CALL_IDS = ("tool_use_id", "tool_call_id", "call_id", "toolCallId", "toolUseId", "id")
 _ASIDES = frozenset({"thought", "thought_signature", "thoughtSignature", "video_metadata"})
 
 
@@ -61,6 +64,9 @@ def from_content(role: str, content: Json) -> list[Message]:
         if kind in CALLS:
             calls.append(tool_call(_body(part, kind)))
         elif kind in RESULTS:
+            if calls:  # an agent's whole turn, or a tool that the provider ran
+                messages.append({"role": role, "content": "", "tool_calls": calls})
+                calls = []
             messages.append(_result(_body(part, kind)))
         elif text := _part_text(part):
             texts.append(text)
@@ -73,7 +79,7 @@ def from_content(role: str, content: Json) -> list[Message]:
 
 def tool_call(call: JsonObject) -> ToolCall:
     function = call["function"] if type(call.get("function")) is dict else call
-    arguments = _first(function, "arguments", "args", "input", "tool.args")
+    arguments = _first(function, "arguments", "args", "input", "tool.args", "server_tool_call")
     return {
         "id": first_string(call, "call_id", "id", "toolCallId", "toolUseId"),
         "type": "function",
@@ -85,10 +91,10 @@ def tool_call(call: JsonObject) -> ToolCall:
 
 
 def _result(result: JsonObject) -> Message:
-    content = _first(result, "content", "response", "result", "output")
+    content = _first(result, "content", "response", "result", "output", "server_tool_call_response")
     texts = map(_part_text, content) if are_parts(content) else [as_text(content)]
     message: Message = {"role": "tool", "content": "" if content is None else "\n".join(texts)}
-    if call_id := first_string(result, "tool_use_id", "call_id", "toolCallId", "toolUseId", "id"):
+    if call_id := first_string(result, *_CALL_IDS):
         message["tool_call_id"] = call_id
     if name := first_string(result, "name", "toolName"):
         message["name"] = name
@@ -123,9 +129,9 @@ def _kind(part: Json) -> str:
 
 
 def _body(part: JsonObject, kind: str) -> JsonObject:
-    """Some libraries put a part's fields under the name of its kind."""
+    """Some libraries put a part's fields under the name of its kind. A server tool's are beside."""
     inner = part.get(kind)
-    return inner if type(inner) is dict else part
+    return inner if type(inner) is dict and not kind.startswith("server_") else part
 
 
 def _can_hold(kind: str, value: Json) -> bool:

@@ -6,7 +6,7 @@
 
 # fmt: off
 FIELDS: dict[str, tuple[str, ...]] = {
-    "name": ("langsmith.trace.name", "traceloop.entity.name"),
+    "name": ("langsmith.trace.name", "traceloop.entity.name", "ai.toolCall.name"),
     "project": ("langsmith.trace.session_name",),
     "tags": ("langsmith.span.tags", "tag.tags"),
 
@@ -42,23 +42,27 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "metadata": ("metadata",),
     "metadata_entries": (
         "langsmith.metadata.*", "traceloop.association.properties.*", "ai.telemetry.metadata.*",
-        "metadata.*",
+        "ai.settings.context.*", "metadata.*",
     ),
     "thread_id": ("gen_ai.conversation.id",),
     "session_id": ("session.id", "gcp.vertex.agent.session_id"),
     "ls_provider": (
         "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider",
+        "decision.provider", "decision.system",
     ),
-    "ls_model_name": ("llm.model_name", "embedding.model_name", "ai.model.id"),
+    "ls_model_name": (
+        "llm.model_name", "llm.response.model_name", "llm.request.model_name",
+        "embedding.model_name", "decision.model_name", "ai.model.id",
+    ),
 
     "usage": ("langsmith.usage_metadata",),
     "input_tokens": (
         "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt",
-        "llm.usage.prompt_tokens",
+        "llm.usage.prompt_tokens", "decision.token_count.input",
     ),
     "output_tokens": (
         "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens",
-        "llm.token_count.completion", "llm.usage.completion_tokens",
+        "llm.token_count.completion", "llm.usage.completion_tokens", "decision.token_count.output",
     ),
     "total_tokens": (
         "gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens",
@@ -73,7 +77,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
     ),
     "reasoning": (
         "gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens",
-        "llm.token_count.completion_details.reasoning",
+        "llm.token_count.completion_details.reasoning", "llm.usage.reasoning_tokens",
     ),
 }
 
@@ -86,7 +90,7 @@ KINDS = (
 RUN_TYPES: dict[str, tuple[str, ...]] = {
     "llm": (
         "chat", "completion", "text_completion", "generate_content", "call_llm", "dogenerate",
-        "dostream",
+        "dostream", "decision", "decide",
     ),
     "tool": ("execute_tool", "toolcall"),
     "retriever": ("retrieval", "reranker", "rerank"),
