@@ -31,7 +31,8 @@ def test_an_alert_fires_once_and_recovers_once_across_a_crash(tmp_path):
     with Server(tmp_path / "data") as server, Receiver() as receiver, Receiver() as pager:
         rig = Rig(server, None)
         path = f"/platform/alerts/{rig.project['id']}"
-        config = {"url": f"{receiver.url}/s3cret", "body": '{"team": "a", "project_name": "x"}'}
+        own = '{"team": "a", "project_name": "x", "text": "Triggered", "blocks": []}'
+        config = {"url": f"{receiver.url}/s3cret", "body": own}
         rule = LANGSMITH_RULE | {"window_minutes": None, "window_seconds": 2}
         paging = {"target": "pagerduty", "config": {"integration_key": "k" * 32, "url": pager.url}}
         body = {"rule": rule, "actions": [{"target": "webhook", "config": config}, paging]}
@@ -47,6 +48,8 @@ def test_an_alert_fires_once_and_recovers_once_across_a_crash(tmp_path):
 
         fired, recovered = (request.json for request in receiver.requests)
         assert (fired["status"], recovered["status"]) == ("firing", "recovered")
+        assert (fired["text"], recovered["text"]) == ("Triggered", f"Recovered: {rule['name']}")
+        assert (fired["blocks"], "blocks" in recovered, recovered["team"]) == ([], False, "a")
         assert fired.items() >= {
             "team": "a",
             "project_name": rig.project["name"],

@@ -76,6 +76,20 @@ async def test_slack_parses_nothing_but_our_links(receiver):
     assert str(await failure(address)).endswith("Slack says channel_is_archived.")
 
 
+def test_slack_is_not_sent_a_link_that_would_have_the_notice_refused():
+    links = LINKS | {"See the runs": f"http://127.0.0.1:8484/?filter={'a' * 3000}"}
+    *_, last = formats.for_slack(notice().model_copy(update={"links": links}))["blocks"]
+    assert last["text"]["text"] == "<http://127.0.0.1:8484/ui/a?b=1&amp;c=2|Open the alert>"
+
+
+async def test_a_refusal_by_slacks_web_api_is_no_delivery(receiver):
+    address = Address(url=f"{receiver.url}/api/chat.postMessage")
+    receiver.reply = b'{"ok":false,"error":"not_in_channel"}'
+    assert await sending.send_test(address) == "Slack says not_in_channel."
+    receiver.reply = b'{"ok":true,"message":{"error":"quoted"}}'
+    assert await sending.send_test(address) is None
+
+
 async def test_pagerduty_gets_a_trigger_and_then_a_resolve_under_one_key(receiver):
     receiver.status = 202
     address = Address(kind="pagerduty", url=receiver.url, routing_key="k" * 32, severity="warning")

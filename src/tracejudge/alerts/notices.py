@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from tracejudge.alerts import wording
 from tracejudge.alerts.deciding import Event
-from tracejudge.deliveries import sending
+from tracejudge.deliveries import formats, sending
 from tracejudge.domain import clock, filters
 from tracejudge.domain.alert_conditions import Condition
 from tracejudge.domain.alerts import Alert, Definition, Ending, Firing, Reading
@@ -24,6 +24,7 @@ from tracejudge.domain.projects import Project
 from tracejudge.store import alerts, deliveries
 
 _BY_HAND = {"resolved": "Someone marked it as resolved.", "deleted": "The alert was deleted."}
+_SHOWN_IN_CHAT = ("text", "blocks")
 
 
 class _Source(NamedTuple):
@@ -72,13 +73,21 @@ def _messages(links: Links, alert: Alert, firing: Firing, event: Event | None) -
             destination_id=id,
             source_id=alert.id,
             title=notice.headline,
-            payload=alert.definition.webhook_bodies.get(id, {}) | payload,
+            payload=_own_body(alert.definition.webhook_bodies.get(id, {}), notice) | payload,
             notice=notice,
             project_pk=alert.project_pk,
             order_key=alert.id,
         )
         for id in firing.destinations
     ]
+
+
+def _own_body(body: JsonObject, notice: Notice) -> JsonObject:
+    """A chat shows `text` and `blocks` as they are, and they were written to announce a firing."""
+    if notice.state == "firing" or body.keys().isdisjoint(_SHOWN_IN_CHAT):
+        return body
+    kept = {name: value for name, value in body.items() if name not in _SHOWN_IN_CHAT}
+    return kept | {"text": formats.chat_line(notice)}
 
 
 def _key(firing: Firing, *, is_end: bool) -> str:

@@ -14,6 +14,7 @@ _UNSEEN = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 # Where clients see a link or a mention in plain text, and mail readers an encoded word.
 _JOINTS = re.compile(r"(?<=\w\.)(?=[^\W\d]{2})|(?<=:)(?=//)|(?<=@)(?=\w)|(?<==)(?=\?)|(?<=<)(?=\S)")
 _ZERO_WIDTH_SPACE = "\u200b"
+_SLACK_SECTION = 3000
 
 
 def inert(text: str, longest: int) -> str:
@@ -34,22 +35,29 @@ def for_slack(notice: Notice) -> JsonObject:
     """Only `mrkdwn` text is parsed, and it holds nothing but our own links."""
     blocks: list[JsonObject] = [
         {"type": "header", "text": _plain(inert(notice.headline, 150))},
-        {"type": "section", "text": _plain(inert(notice.summary, 3000))},
+        {"type": "section", "text": _plain(inert(notice.summary, _SLACK_SECTION))},
         {
             "type": "section",
             "fields": [_plain(f"{name}\n{value}") for name, value in _facts(notice).items()][:10],
         },
     ]
-    if links := [f"<{_escaped(url)}|{_escaped(label)}>" for label, url in notice.links.items()]:
-        text = {"type": "mrkdwn", "text": "  ·  ".join(links), "verbatim": True}
+    links = [f"<{_escaped(url)}|{_escaped(label)}>" for label, url in notice.links.items()]
+    while len(line := "  ·  ".join(links)) > _SLACK_SECTION:
+        links.pop()  # one with a long filter in it would have the whole notice refused
+    if links:
+        text = {"type": "mrkdwn", "text": line, "verbatim": True}
         blocks.append({"type": "section", "text": text})
     return {
-        "text": _escaped(inert(notice.headline, 500)),
+        "text": chat_line(notice),
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
         "blocks": blocks,
     }
+
+
+def chat_line(notice: Notice) -> str:
+    return _escaped(inert(notice.headline, 500))
 
 
 def _plain(text: str) -> JsonObject:

@@ -21,6 +21,7 @@ TIMEOUT_SECONDS = 15.0
 # These are about the message. Others, such as a 404 during a deploy, tend to be put right.
 _FINAL_STATUSES = {400, 410, 413, 415, 422}
 _SLACK_CODE = re.compile(rb"[a-z]+(_[a-z]+){1,5}")
+_SLACK_REFUSAL = re.compile(rb'{\s*"ok":\s*false,.*?"error":\s*"([a-z_]{1,60})"', re.DOTALL)
 
 
 async def send(client: Client, address: Address, id: str, body: str) -> None:
@@ -92,13 +93,15 @@ def _signature(address: Address, id: str, body: str) -> dict[str, str]:
 
 
 async def _post(client: Client, address: Address, body: str, headers: Mapping[str, str]) -> None:
+    # LangSmith's recipe for Slack is a webhook to this method, which refuses with a 200.
+    is_slack_api = address.endpoint.endswith("/api/chat.postMessage")
     try:
         reply = await client.post(
             address.endpoint,
             body.encode(),
             headers={"Content-Type": "application/json", **headers},
             seconds=TIMEOUT_SECONDS,
-            skim=True,
+            skim=not is_slack_api,
         )
     except CallFailed as error:
         is_final = isinstance(error, AddressRefused)
@@ -110,6 +113,8 @@ async def _post(client: Client, address: Address, body: str, headers: Mapping[st
             is_final=reply.status in _FINAL_STATUSES,
             retry_after=reply.retry_after,
         )
+    if is_slack_api and (refusal := _SLACK_REFUSAL.match(reply.body)):
+        raise NotDelivered(f"Slack says {refusal[1].decode()}.")
 
 
 def _explanation(address: Address, reply: Reply) -> str:
