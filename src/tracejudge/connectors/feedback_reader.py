@@ -146,9 +146,8 @@ class FeedbackReader:
         if _is_reviewers(entry):
             source = entry.source or {}
             name = source.get("user_name") or author.name
-            author = Author(
-                f"langsmith:{source.get('user_id') or source.get('ls_user_id')}", str(name)
-            )
+            user = source.get("user_id") or source.get("ls_user_id")
+            author = Author(f"langsmith:{user}", str(name))
             outcome = outcome_in(question, entry.score, entry.value)
         elif entry.kind == "judge" and entry.correction is not None:
             with suppress(Invalid):

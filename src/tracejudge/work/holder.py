@@ -24,10 +24,12 @@ class Holder:
 
     async def work(self, *parts: Part, settle: Callable[[], Awaitable[None]] | None = None) -> None:
         """Runs `parts` until cancelled. `settle` then records what had finished by that time."""
-        await self.recover_at_start()
+        if not self._database.is_shared:  # with no other process, every lease is a dead one
+            await self._database.write(leases.recover, self._table, clock.now() + clock.DAY)
+        renewer = Loop(self._renew, every=self._database.lease_seconds / 4)
         try:
             async with self._tasks:
-                for part in (self.run, *parts):
+                for part in (renewer.run, *parts):
                     self.start(part())
         finally:
             if settle:
@@ -43,14 +45,6 @@ class Holder:
 
     def drop(self, settled: Iterable[Lease]) -> None:
         self._held.difference_update(settled)
-
-    async def recover_at_start(self) -> None:
-        """With no other process on the database, every lease is a dead one."""
-        if not self._database.is_shared:
-            await self._database.write(leases.recover, self._table, clock.now() + clock.DAY)
-
-    async def run(self) -> None:
-        await Loop(self._renew, every=self._database.lease_seconds / 4).run()
 
     async def give_back(self) -> None:
         """On a clean stop, unfinished work returns to the queue with nothing held against it."""
