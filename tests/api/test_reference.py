@@ -1,4 +1,4 @@
-"""The OpenAPI document and docs/api.md say what the server does."""
+"""The OpenAPI document and docs/reference/api.md say what the server does."""
 
 import re
 import warnings
@@ -18,7 +18,7 @@ from tests.node import run_node
 from tests.receivers import Receiver
 from tests.servers import Server
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "reference" / "api.md").read_text()
 PROBES = {"/healthz", "/readyz"}
 # Fitting a correction takes an encoder and many labels. Its reply is that of its neighbours.
 NEVER_SUCCEEDS = {"use_corrections"}
@@ -69,7 +69,7 @@ def operation_of(exchange, operations):
 def test_every_route_is_described_in_full(operations):
     assert len({operation["operationId"] for operation in operations.values()}) == len(operations)
     for (method, path), operation in operations.items():
-        where = f"{method} {path}: see api/reference/operations.py"
+        where = f"{method} {path} needs a return type or a response_model"
         (status,) = (code for code in operation["responses"] if code < "300")
         in_path = {each["name"] for each in operation.get("parameters", ()) if each["in"] == "path"}
         assert operation["summary"], where
@@ -114,7 +114,7 @@ def test_every_route_was_called_and_replied_as_described(tour, document, operati
                 cause = best_match([error])
                 faults.add(f"{name} {cause.json_path}: {cause.message[:200]}")
 
-    assert not faults, "Update api/reference/shapes:\n" + "\n".join(sorted(faults))
+    assert not faults, "Update api/replies:\n" + "\n".join(sorted(faults))
     unseen = {operation["operationId"] for operation in operations.values()} - succeeded
     assert unseen == NEVER_SUCCEEDS, "Add a call to tests/api/tour/stops.py"
 

@@ -1,24 +1,17 @@
 """API keys, provider secrets and saved endpoints. No reply holds a secret, but for a new key's."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
 
-from fastapi import Response
 from pydantic import BaseModel
 
 from tracejudge.access.keys import Role
-from tracejudge.api.routing import (
-    ADMINS,
-    EDITORS,
-    READERS,
-    TheWorkspace,
-    new_router,
-    reply,
-    time_out,
-)
+from tracejudge.api.replies import Empty, Page
+from tracejudge.api.replies import access as replies
+from tracejudge.api.routing import ADMINS, EDITORS, READERS, TheWorkspace, new_router
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges.keys import operator_hosts
+from tracejudge.judges.protocol import JudgeInfo
 from tracejudge.judges.remote.presets import PRESETS
 
 router = new_router("access")
@@ -51,80 +44,76 @@ class NewEndpoint(JudgeSpec):
 
 
 @router.get("/v1/keys", dependencies=ADMINS)
-async def list_keys(workspace: TheWorkspace) -> Response:
-    keys = await workspace.keys.all()
-    return reply([asdict(key) | {"created_at": time_out(key.created_at)} for key in keys])
+async def list_keys(workspace: TheWorkspace) -> list[replies.ApiKey]:
+    return [replies.ApiKey.of(key) for key in await workspace.keys.all()]
 
 
 @router.post("/v1/keys", dependencies=ADMINS)
-async def create_key(workspace: TheWorkspace, body: NewKey) -> Response:
+async def create_key(workspace: TheWorkspace, body: NewKey) -> replies.CreatedKey:
     """The key is shown this once."""
     token = await workspace.keys.create(body.name, body.role)
-    key = await workspace.keys.identify(token)
-    return reply({"id": key and key.id, "name": body.name, "role": body.role, "key": token})
+    return replies.CreatedKey.of(await workspace.keys.identify(token), key=token)
 
 
 @router.delete("/v1/keys/{key_id}", dependencies=ADMINS)
-async def revoke_key(workspace: TheWorkspace, key_id: str) -> Response:
+async def revoke_key(workspace: TheWorkspace, key_id: str) -> Empty:
     await workspace.keys.revoke(key_id)
-    return reply({})
+    return Empty()
 
 
 @router.get("/v2/workspaces/current/secrets", dependencies=EDITORS)
-async def list_secrets(workspace: TheWorkspace) -> Response:
-    items = [
-        {
-            "key": name,
-            "configs": [
-                {"host_pattern": host, "source": "DEFAULT"} for host in operator_hosts(name)
-            ]
-            + [{"host_pattern": host, "source": "CUSTOM"} for host in secret.hosts],
-        }
-        for name, secret in (await workspace.secrets.all()).items()
-    ]
-    return reply({"items": items, "next_cursor": None})
+async def list_secrets(workspace: TheWorkspace) -> Page[replies.Secret]:
+    saved = await workspace.secrets.all()
+    items = [_secret(name, secret.hosts) for name, secret in saved.items()]
+    return Page(items=items, next_cursor=None)
 
 
 @router.put("/v1/workspaces/current/secrets/{name}", dependencies=ADMINS)
-async def save_secret(workspace: TheWorkspace, name: str, body: NewSecret) -> Response:
+async def save_secret(workspace: TheWorkspace, name: str, body: NewSecret) -> replies.SecretName:
     await workspace.save_secret(
         name, body.value, [host.host_pattern for host in body.configs or ()]
     )
-    return reply({"key": name})
+    return replies.SecretName(key=name)
 
 
 @router.delete("/v1/workspaces/current/secrets/{name}", dependencies=ADMINS)
-async def delete_secret(workspace: TheWorkspace, name: str) -> Response:
+async def delete_secret(workspace: TheWorkspace, name: str) -> Empty:
     await workspace.secrets.delete(name)
-    return reply({})
+    return Empty()
 
 
 @router.get("/v1/judges", dependencies=READERS)
-async def list_judges(workspace: TheWorkspace) -> Response:
+async def list_judges(workspace: TheWorkspace) -> list[JudgeInfo]:
     """Every judge that can be chosen by name, with its limits and where it sends states."""
-    return reply(await workspace.judges.catalogue())
+    return await workspace.judges.catalogue()
 
 
 @router.get("/v1/endpoints", dependencies=READERS)
-async def list_endpoints(workspace: TheWorkspace) -> Response:
+async def list_endpoints(workspace: TheWorkspace) -> list[replies.Endpoint]:
     saved = await workspace.endpoints.get()
-    return reply([_endpoint(name, spec) for name, spec in saved.items()])
+    return [_endpoint(name, spec) for name, spec in saved.items()]
 
 
 @router.put("/v1/endpoints/{name}", dependencies=ADMINS)
-async def save_endpoint(workspace: TheWorkspace, name: str, body: NewEndpoint) -> Response:
+async def save_endpoint(workspace: TheWorkspace, name: str, body: NewEndpoint) -> replies.Endpoint:
     spec = body.to_spec()
     await workspace.save_endpoint(name, spec)
     info = workspace.judges.check_endpoint(name, spec)
-    return reply(_endpoint(name, spec) | {"notices": info.notices})
+    return _endpoint(name, spec, notices=info.notices)
 
 
 @router.delete("/v1/endpoints/{name}", dependencies=ADMINS)
-async def delete_endpoint(workspace: TheWorkspace, name: str) -> Response:
+async def delete_endpoint(workspace: TheWorkspace, name: str) -> Empty:
     await workspace.delete_endpoint(name)
-    return reply({})
+    return Empty()
 
 
-def _endpoint(name: str, spec: JudgeSpec) -> JsonObject:
+def _secret(name: str, hosts: Sequence[str]) -> replies.Secret:
+    usual = [replies.TiedHost(host_pattern=host, source="DEFAULT") for host in operator_hosts(name)]
+    own = [replies.TiedHost(host_pattern=host, source="CUSTOM") for host in hosts]
+    return replies.Secret(key=name, configs=usual + own)
+
+
+def _endpoint(name: str, spec: JudgeSpec, **more: object) -> replies.Endpoint:
     settings = spec.model_dump(exclude={"headers"}, exclude_none=True)
-    return {"name": name, **settings, "header_names": list(spec.headers)}
+    return replies.Endpoint.of(name=name, header_names=list(spec.headers), **settings, **more)

@@ -1,7 +1,6 @@
 """Alerts, on LangSmith's routes. Listing, history, preview and resolving are our own."""
 
 import asyncio
-from dataclasses import asdict
 
 from fastapi import Depends, HTTPException, Request, Response
 from sqlalchemy import Connection
@@ -10,6 +9,9 @@ from tracejudge.access.keys import Role
 from tracejudge.access.vault import Vault
 from tracejudge.alerts import editing, notices, preview
 from tracejudge.api.alert_bodies import Action, AlertBody, shown
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import alerts as replies
+from tracejudge.api.route import Described, reply
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -19,8 +21,6 @@ from tracejudge.api.routing import (
     TheDatabase,
     TheWorkspace,
     new_router,
-    reply,
-    time_out,
 )
 from tracejudge.deliveries import editing as addresses
 from tracejudge.domain.alerts import Alert, Definition
@@ -33,6 +33,7 @@ router = new_router("alerts")
 
 _PROJECT = "/v1/platform/alerts/{project_id}"
 _ALERT = _PROJECT + "/{alert_id}"
+_FAILED_TEST = {400: replies.ActionResults}
 
 
 async def _is_in_project(database: TheDatabase, project_id: Id, alert_id: Id) -> None:
@@ -42,7 +43,8 @@ async def _is_in_project(database: TheDatabase, project_id: Id, alert_id: Id) ->
 _ITS_EDITORS = [*EDITORS, Depends(_is_in_project)]
 
 
-@router.post(_PROJECT, dependencies=EDITORS, status_code=201)
+@router.post(_PROJECT, dependencies=EDITORS, status_code=201, response_model=replies.Alert)
+@Described(body=replies.NewAlert)
 async def create_alert(
     request: Request, workspace: TheWorkspace, project_id: Id, body: AlertBody
 ) -> Response:
@@ -56,7 +58,7 @@ async def create_alert(
     return await _reply(workspace.database, await workspace.database.write(create), 201)
 
 
-@router.get(_PROJECT, dependencies=READERS)
+@router.get(_PROJECT, dependencies=READERS, response_model=list[replies.Alert])
 async def list_alerts(database: TheDatabase, project_id: Id) -> Response:
     await database.read(projects.get, project_id)
     found = await database.read(alerts.search, project_id=project_id)
@@ -64,16 +66,19 @@ async def list_alerts(database: TheDatabase, project_id: Id) -> Response:
 
 
 @router.post(_PROJECT + "/preview", dependencies=READERS)
-async def preview_alert(database: TheDatabase, project_id: Id, body: AlertBody) -> Response:
+@Described(body=replies.NewAlert)
+async def preview_alert(
+    database: TheDatabase, project_id: Id, body: AlertBody
+) -> replies.AlertPreview:
     """When this `rule` would have fired over the past week."""
     week = await database.read(preview.preview, project_id, body.condition())
-    firings = [_with_times(each._asdict(), "fired_at", "recovered_at") for each in week.periods]
-    points = [_with_times(asdict(point), "start", "end") for point in week.points]
-    span = {"start": time_out(week.since), "end": time_out(week.until)}
-    return reply(span | {"feedback_kind": week.kind, "firings": firings, "points": points})
+    return replies.AlertPreview.of(
+        week, start=week.since, end=week.until, feedback_kind=week.kind, firings=week.periods
+    )
 
 
-@router.post(_PROJECT + "/test", dependencies=EDITORS)
+@router.post(_PROJECT + "/test", dependencies=EDITORS, response_model=replies.ActionResults)
+@Described(errors=_FAILED_TEST)
 async def test_actions(
     request: Request, workspace: TheWorkspace, project_id: Id, body: AlertBody
 ) -> Response:
@@ -87,19 +92,20 @@ async def test_actions(
     )
 
 
-@router.post(_ALERT + "/test", dependencies=EDITORS)
+@router.post(_ALERT + "/test", dependencies=EDITORS, response_model=replies.ActionResults)
+@Described(errors=_FAILED_TEST)
 async def test_alert(workspace: TheWorkspace, project_id: Id, alert_id: Id) -> Response:
     definition = (await workspace.database.read(alerts.get, alert_id, project_id)).definition
     actions = [Action(destination_id=id) for id in definition.destinations]
     return await _test(workspace, project_id, definition, actions)
 
 
-@router.get(_ALERT, dependencies=READERS)
+@router.get(_ALERT, dependencies=READERS, response_model=replies.Alert)
 async def read_alert(database: TheDatabase, project_id: Id, alert_id: Id) -> Response:
     return await _reply(database, await database.read(alerts.get, alert_id, project_id))
 
 
-@router.patch(_ALERT, dependencies=_ITS_EDITORS)
+@router.patch(_ALERT, dependencies=_ITS_EDITORS, response_model=replies.Alert)
 async def update_alert(
     request: Request, workspace: TheWorkspace, alert_id: Id, body: AlertBody
 ) -> Response:
@@ -116,12 +122,12 @@ async def update_alert(
 
 
 @router.delete(_ALERT, dependencies=_ITS_EDITORS)
-async def delete_alert(workspace: TheWorkspace, alert_id: Id) -> Response:
+async def delete_alert(workspace: TheWorkspace, alert_id: Id) -> Empty:
     await workspace.database.write(editing.delete, workspace.links, alert_id)
-    return reply({})
+    return Empty()
 
 
-@router.post(_ALERT + "/resolve", dependencies=_ITS_EDITORS)
+@router.post(_ALERT + "/resolve", dependencies=_ITS_EDITORS, response_model=replies.Alert)
 async def resolve_alert(workspace: TheWorkspace, alert_id: Id) -> Response:
     resolved = await workspace.database.write(editing.resolve, workspace.links, alert_id)
     return await _reply(workspace.database, resolved)
@@ -130,17 +136,11 @@ async def resolve_alert(workspace: TheWorkspace, alert_id: Id) -> Response:
 @router.get(_ALERT + "/firings", dependencies=READERS)
 async def list_firings(
     database: TheDatabase, project_id: Id, alert_id: Id, limit: Limit = 100, offset: Offset = 0
-) -> Response:
+) -> list[replies.Firing]:
     """Newest first."""
     alert = await database.read(alerts.get, alert_id, project_id)
-    sent_fields = ("id", "title", "destination_id", "status", "attempts", "last_error")
-    return reply(
-        [
-            _with_times(asdict(firing), "window_start", "window_end", "fired_at", "ended_at")
-            | {"deliveries": [{name: getattr(d, name) for name in sent_fields} for d in sent]}
-            for firing, sent in await database.read(notices.history, alert, limit, offset)
-        ]
-    )
+    history = await database.read(notices.history, alert, limit, offset)
+    return [replies.Firing.of(firing, deliveries=sent) for firing, sent in history]
 
 
 def _check_role(request: Request, actions: list[Action], bodies: dict[str, JsonObject]) -> None:
@@ -192,7 +192,3 @@ async def _all_shown(database: Database, found: list[Alert]) -> list[JsonObject]
 
 async def _reply(database: Database, alert: Alert, status: int = 200) -> Response:
     return reply((await _all_shown(database, [alert]))[0], status)
-
-
-def _with_times(fields: JsonObject, *names: str) -> JsonObject:
-    return fields | {name: time_out(fields[name]) for name in names}

@@ -1,11 +1,12 @@
 """The HTTP application."""
 
+import asyncio
 import threading
 import warnings
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request
 
 from tracejudge.api import (
     access,
@@ -33,8 +34,17 @@ from tracejudge.api import (
     threads,
 )
 from tracejudge.api.gate import Gate
-from tracejudge.api.routing import reply
+from tracejudge.api.routing import new_router
+from tracejudge.domain.jsontext import JsonObject
 from tracejudge.rules.workspace import Workspace
+
+# `rules` comes before `runs`, whose /runs/{run_id} would take /runs/rules.
+_ROUTES = (
+    ingest, feedback, rules, evaluations, runs, threads, projects, access, datasets, examples,
+    experiments, retention, deliveries, alerts, review, learning, reports, connections, imports,
+    manifests, monitoring,
+)  # fmt: skip
+_router = new_router("server", prefix="")
 
 
 class _Api(FastAPI):
@@ -42,7 +52,7 @@ class _Api(FastAPI):
 
     def openapi(self) -> dict[str, Any]:
         """The first call takes a second or two, so call it in a thread."""
-        from tracejudge.api.reference.document import document_of
+        from tracejudge.api.openapi import document_of
 
         with self._building:
             self.openapi_schema = self.openapi_schema or document_of(self)
@@ -59,19 +69,14 @@ def create_app(workspace: Workspace) -> FastAPI:
     app.add_middleware(Gate, keys=workspace.keys)
     errors.install(app)
 
-    # `rules` comes before `runs`, whose /runs/{run_id} would take /runs/rules.
-    for routes in (ingest, feedback, rules, evaluations, runs, threads, projects, access):
-        app.include_router(routes.router)
-    for routes in (datasets, examples, experiments, retention):
-        app.include_router(routes.router)
-    for routes in (deliveries, alerts, review, learning, reports, connections, imports):
-        app.include_router(routes.router)
+    for module in _ROUTES:
+        app.include_router(module.router)
     app.include_router(systemone.router(workspace.judges))
-    app.include_router(manifests.router)
-    app.include_router(monitoring.router)
-
-    @app.get("/openapi.json")
-    def read_document() -> Response:
-        return reply(app.openapi())
-
+    app.include_router(_router)
     return app
+
+
+@_router.get("/openapi.json", summary="Read the OpenAPI document")
+async def read_document(request: Request) -> JsonObject:
+    app: FastAPI = request.app
+    return await asyncio.to_thread(app.openapi)

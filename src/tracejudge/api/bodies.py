@@ -3,16 +3,13 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
 import zstandard
-from fastapi import Request, Response
-from fastapi.routing import APIRoute
+from fastapi import Request
 
 from tracejudge.domain.errors import Invalid, TooLarge
-from tracejudge.domain.jsontext import Json
-from tracejudge.ingest.values import parse
 
 MIB = 1024 * 1024
 DEFAULT_LIMIT = 32 * MIB
@@ -72,31 +69,3 @@ def reader_of(received: bytes, encoding: str, limit: int) -> Callable[[int], byt
 
 def _over(limit: int) -> TooLarge:
     return TooLarge(f"The request's body is over the limit of {limit // MIB} MiB.")
-
-
-class BoundedRoute(APIRoute):
-    """Has FastAPI read a declared body through `read_body`, and parse it as ingest would."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        if self.body_field is None:
-            return handle
-
-        async def handle_bounded(request: Request) -> Response:
-            body = await read_body(request)
-            return await handle(_ReadRequest(request, body))
-
-        return handle_bounded
-
-
-class _ReadRequest(Request):
-    def __init__(self, original: Request, body: bytes) -> None:
-        super().__init__(original.scope, original.receive)
-        self._content = body
-        self._value = parse(body) if body else None
-
-    async def body(self) -> bytes:
-        return self._content
-
-    async def json(self) -> Json:
-        return self._value

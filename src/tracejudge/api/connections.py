@@ -1,33 +1,21 @@
 """Connections to projects on LangSmith. No reply holds the key."""
 
-from fastapi import HTTPException, Request, Response
+from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection
 
 from tracejudge.access.keys import Role
-from tracejudge.api.routing import (
-    ADMINS,
-    EDITORS,
-    Id,
-    TheDatabase,
-    TheWorkspace,
-    new_router,
-    reply,
-    time_out,
-)
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import sources as replies
+from tracejudge.api.routing import ADMINS, EDITORS, Id, TheDatabase, TheWorkspace, new_router
 from tracejudge.connectors import editing
+from tracejudge.connectors.copying import Copy
 from tracejudge.connectors.editing import Change, NewConnection
 from tracejudge.domain import clock
 from tracejudge.domain.connections import Link
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.store import connections, written_answers
 
 router = new_router("connections")
-
-_SHOWN = (
-    "id", "project_id", "project_name", "url", "workspace_id", "far_project_id", "far_project_name",
-    "runs_read", "answers_written", "refused_keys", "read_error", "feedback_error", "write_error",
-)  # fmt: skip
 
 
 class CopyRules(BaseModel):
@@ -39,56 +27,54 @@ class CopyRules(BaseModel):
 
 
 @router.get("/v1/connections", dependencies=EDITORS)
-async def list_connections(database: TheDatabase) -> Response:
+async def list_connections(database: TheDatabase) -> list[replies.Connection]:
     found = await database.read(connections.search)
-    return reply([await database.read(_shown, link) for link in found])
+    return [await database.read(_shown, link) for link in found]
 
 
 @router.post("/v1/connections", dependencies=ADMINS)
-async def create_connection(workspace: TheWorkspace, body: NewConnection) -> Response:
+async def create_connection(workspace: TheWorkspace, body: NewConnection) -> replies.Connection:
     """Starts to follow a project on LangSmith."""
-    return reply(await workspace.database.read(_shown, await editing.attach(workspace, body)))
+    return await workspace.database.read(_shown, await editing.attach(workspace, body))
 
 
 @router.get("/v1/connections/{id}", dependencies=EDITORS)
-async def read_connection(database: TheDatabase, id: Id) -> Response:
-    return reply(await database.read(_shown, await database.read(connections.get, id)))
+async def read_connection(database: TheDatabase, id: Id) -> replies.Connection:
+    return await database.read(_shown, await database.read(connections.get, id))
 
 
 @router.patch("/v1/connections/{id}", dependencies=EDITORS)
 async def update_connection(
     request: Request, workspace: TheWorkspace, id: Id, body: Change
-) -> Response:
+) -> replies.Connection:
     """A member may only pause and resume. Any change, even none, retries what has failed."""
     if request.auth.role != Role.ADMIN and body.model_fields_set - {"paused"}:
         raise HTTPException(403, "Only an admin can change more than `paused`.")
     link = await workspace.database.read(connections.get, id)
-    return reply(await workspace.database.read(_shown, await editing.update(workspace, link, body)))
+    return await workspace.database.read(_shown, await editing.update(workspace, link, body))
 
 
 @router.delete("/v1/connections/{id}", dependencies=ADMINS)
-async def delete_connection(database: TheDatabase, id: Id) -> Response:
+async def delete_connection(database: TheDatabase, id: Id) -> Empty:
     """The project keeps its traces, and LangSmith keeps the feedback."""
     await database.write(connections.delete, id)
-    return reply({})
+    return Empty()
 
 
 @router.post("/v1/connections/{id}/copy-rules", dependencies=EDITORS)
-async def copy_rules(workspace: TheWorkspace, id: Id, body: CopyRules) -> Response:
+async def copy_rules(workspace: TheWorkspace, id: Id, body: CopyRules) -> list[Copy]:
     """Copies the far project's decision-model rules, paused, and says why any was left out."""
     link = await workspace.database.read(connections.get, id)
-    return reply(await editing.copy_rules(workspace, link, body.model, dry_run=body.dry_run))
+    return await editing.copy_rules(workspace, link, body.model, dry_run=body.dry_run)
 
 
-def _shown(connection: Connection, link: Link) -> JsonObject:
+def _shown(connection: Connection, link: Link) -> replies.Connection:
     backlog = written_answers.backlog(connection, link)
-    return {
-        **{name: getattr(link, name) for name in _SHOWN},
-        **link.options.model_dump(),
-        "since": time_out(link.since),
-        "read_until": time_out(link.run_sweep.front),
-        "lag_seconds": link.lag / clock.SECOND,
+    return replies.Connection.of(
+        link,
+        link.options,
+        backlog,
+        read_until=link.run_sweep.front,
+        lag_seconds=link.lag / clock.SECOND,
         **{f"answers_{status}": count for status, count in backlog.counts.items()},
-        "waiting_since": time_out(backlog.waiting_since),
-        "last_failure": backlog.last_failure,
-    }
+    )

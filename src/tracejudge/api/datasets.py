@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import Response
 from pydantic import BaseModel, Field, field_validator
 from sqlalchemy import Connection
 
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import datasets as replies
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -16,15 +17,13 @@ from tracejudge.api.routing import (
     Limit,
     Offset,
     TheDatabase,
+    metadata_in,
     new_router,
-    reply,
-    time_out,
 )
 from tracejudge.domain import clock
 from tracejudge.domain.datasets import LATEST, Dataset
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
-from tracejudge.ingest.values import parse
 from tracejudge.store import datasets, examples
 
 router = new_router("datasets")
@@ -79,19 +78,13 @@ def version_in(text: str) -> clock.Micros | str:
         return text
 
 
-def metadata_in(text: str | None) -> JsonObject:
-    if not isinstance(wanted := parse(text.encode()) if text else {}, dict):
-        raise Invalid("`metadata` must be a JSON object.")
-    return wanted
-
-
 @router.post("/v1/datasets", dependencies=EDITORS)
-async def create_dataset(database: TheDatabase, body: NewDataset) -> Response:
+async def create_dataset(database: TheDatabase, body: NewDataset) -> replies.Dataset:
     extra = body.details() | {"data_type": body.data_type or "kv"}
     dataset = await database.write(
         datasets.create, body.name, id=body.id, description=body.description, extra=extra
     )
-    return reply((await database.read(_shown, [dataset]))[0])
+    return (await database.read(_shown, [dataset]))[0]
 
 
 @router.get("/v1/datasets", dependencies=READERS)
@@ -104,7 +97,7 @@ async def list_datasets(
     metadata: str | None = None,
     limit: Limit = 100,
     offset: Offset = 0,
-) -> Response:
+) -> list[replies.Dataset]:
     extra = {"metadata": metadata_in(metadata)} | ({"data_type": data_type} if data_type else {})
     found = await database.read(
         datasets.search,
@@ -115,17 +108,19 @@ async def list_datasets(
         limit=limit,
         offset=offset,
     )
-    return reply(await database.read(_shown, found))
+    return await database.read(_shown, found)
 
 
 @router.get("/v1/datasets/{dataset_id}", dependencies=READERS)
-async def read_dataset(database: TheDatabase, dataset_id: Id) -> Response:
+async def read_dataset(database: TheDatabase, dataset_id: Id) -> replies.Dataset:
     dataset = await database.read(datasets.get, dataset_id)
-    return reply((await database.read(_shown, [dataset]))[0])
+    return (await database.read(_shown, [dataset]))[0]
 
 
 @router.patch("/v1/datasets/{dataset_id}", dependencies=EDITORS)
-async def update_dataset(database: TheDatabase, dataset_id: Id, body: DatasetChange) -> Response:
+async def update_dataset(
+    database: TheDatabase, dataset_id: Id, body: DatasetChange
+) -> replies.Dataset:
     dataset = await database.write(
         datasets.update,
         dataset_id,
@@ -133,81 +128,79 @@ async def update_dataset(database: TheDatabase, dataset_id: Id, body: DatasetCha
         description=body.description,
         extra=body.details(),
     )
-    return reply((await database.read(_shown, [dataset]))[0])
+    return (await database.read(_shown, [dataset]))[0]
 
 
 @router.delete("/v1/datasets/{dataset_id}", dependencies=EDITORS)
-async def delete_dataset(database: TheDatabase, dataset_id: Id) -> Response:
+async def delete_dataset(database: TheDatabase, dataset_id: Id) -> Empty:
     """Its examples and rules go with it. Its experiments stay, as ordinary projects."""
     while not await database.write(datasets.delete_some, dataset_id):
         pass
     await database.purge_log()
-    return reply({})
+    return Empty()
 
 
 @router.get("/v1/datasets/{dataset_id}/versions", dependencies=READERS)
 async def list_dataset_versions(
     database: TheDatabase, dataset_id: Id, search: str = "", limit: Limit = 100, offset: Offset = 0
-) -> Response:
+) -> list[replies.DatasetVersion]:
     """Newest first. `search` is part of a tag."""
     found = await database.read(datasets.versions, dataset_id)
     if search:
         found = [version for version in found if any(search in tag for tag in version.tags)]
-    return reply([_version(version) for version in found[offset : offset + limit]])
+    return [replies.DatasetVersion.of(version) for version in found[offset : offset + limit]]
 
 
 @router.get("/v1/datasets/{dataset_id}/version", dependencies=READERS)
 async def read_dataset_version(
     database: TheDatabase, dataset_id: Id, as_of: str = LATEST, tag: str | None = None
-) -> Response:
+) -> replies.DatasetVersion:
     moment = await database.read(datasets.moment_of, dataset_id, tag or version_in(as_of))
-    return reply(_version(await database.read(datasets.version_at, dataset_id, moment)))
+    return replies.DatasetVersion.of(await database.read(datasets.version_at, dataset_id, moment))
 
 
 @router.put("/v1/datasets/{dataset_id}/tags", dependencies=EDITORS)
-async def tag_dataset_version(database: TheDatabase, dataset_id: Id, body: NewTag) -> Response:
+async def tag_dataset_version(
+    database: TheDatabase, dataset_id: Id, body: NewTag
+) -> replies.DatasetVersion:
     if version_in(body.tag) != body.tag:
         raise Invalid(f"The tag '{body.tag}' would be read as a time. Try 'v{body.tag}'.")
     moment = clock.from_datetime(body.as_of)
-    return reply(_version(await database.write(datasets.set_tag, dataset_id, body.tag, moment)))
+    return replies.DatasetVersion.of(
+        await database.write(datasets.set_tag, dataset_id, body.tag, moment)
+    )
 
 
 @router.get("/v1/datasets/{dataset_id}/versions/diff", dependencies=READERS)
 async def diff_dataset_versions(
     database: TheDatabase, dataset_id: Id, from_version: str, to_version: str
-) -> Response:
+) -> replies.Difference:
     start = await database.read(datasets.moment_of, dataset_id, version_in(from_version))
     end = await database.read(datasets.moment_of, dataset_id, version_in(to_version))
-    difference = await database.read(examples.difference, dataset_id, start, end)
-    return reply({f"examples_{change}": ids for change, ids in difference._asdict().items()})
+    added, modified, removed = await database.read(examples.difference, dataset_id, start, end)
+    return replies.Difference(
+        examples_added=added, examples_modified=modified, examples_removed=removed
+    )
 
 
 @router.get("/v1/datasets/{dataset_id}/splits", dependencies=READERS)
-async def list_splits(database: TheDatabase, dataset_id: Id, as_of: str = LATEST) -> Response:
+async def list_splits(database: TheDatabase, dataset_id: Id, as_of: str = LATEST) -> list[str]:
     moment = await database.read(datasets.moment_of, dataset_id, version_in(as_of))
-    return reply(await database.read(examples.splits, dataset_id, moment))
+    return await database.read(examples.splits, dataset_id, moment)
 
 
-def _shown(connection: Connection, found: list[Dataset]) -> list[JsonObject]:
+def _shown(connection: Connection, found: list[Dataset]) -> list[replies.Dataset]:
     usage = datasets.usage(connection, [dataset.id for dataset in found])
     return [
-        {
-            "id": dataset.id,
-            "tenant_id": TENANT_ID,
-            "name": dataset.name,
-            "description": dataset.description,
-            "data_type": dataset.extra.get("data_type", "kv"),
+        replies.Dataset.of(
+            dataset,
+            tenant_id=TENANT_ID,
+            data_type=dataset.extra.get("data_type", "kv"),
             **{name: dataset.extra.get(name) for name in ("metadata", *_SCHEMAS)},
-            "created_at": time_out(dataset.created_at),
-            "modified_at": time_out(dataset.modified_at),
-            "example_count": used.examples,
-            "session_count": used.experiments,
-            "last_session_start_time": time_out(used.last_experiment_at),
-        }
+            example_count=used.examples,
+            session_count=used.experiments,
+            last_session_start_time=used.last_experiment_at,
+        )
         for dataset in found
         if (used := usage.get(dataset.id))
     ]
-
-
-def _version(version: datasets.Version) -> JsonObject:
-    return {"as_of": time_out(version.as_of), "tags": version.tags}

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from tracejudge.api import log_views
+from tracejudge.api.replies import evaluations as replies
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -16,16 +17,13 @@ from tracejudge.api.routing import (
     TheDatabase,
     TheWorkspace,
     new_router,
-    reply,
     time_in,
-    time_out,
 )
 from tracejudge.api.rule_bodies import EvaluatorFields, Placed, RuleFields
 from tracejudge.domain import clock
 from tracejudge.domain.answers import Answer, Verdict
 from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.evaluations import Status, answer_fields
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Automation
 from tracejudge.rules import backfill, explanations, preview, retries
 from tracejudge.rules.editing import Place
@@ -60,7 +58,7 @@ class BackfillBody(BaseModel):
 
 
 @router.post("/v1/runs/rules/preview", dependencies=EDITORS)
-async def preview_rule(workspace: TheWorkspace, body: TrialBody) -> Response:
+async def preview_rule(workspace: TheWorkspace, body: TrialBody) -> replies.RulePreview:
     """With `backfill_from`, it also estimates that backfill. Nothing is stored."""
     rule = await workspace.database.read(rules.get, body.rule_id) if body.rule_id else None
     trial = preview.Trial(
@@ -77,18 +75,10 @@ async def preview_rule(workspace: TheWorkspace, body: TrialBody) -> Response:
         "cost_usd": result.backfill_cost_usd,
         "seconds": result.backfill_seconds,
     }
-    return reply(
-        {
-            "samples": [_sample(sample, trial.policy.threads) for sample in result.samples],
-            "warnings": result.warnings,
-            "notices": result.notices,
-            "matches_last_day": result.matches_last_day,
-            "matches_per_second": result.matches_per_second,
-            "judged_per_second": result.judged_per_second,
-            "suggested_sampling_rate": result.suggested_sampling_rate,
-            "cost_each_usd": result.cost_each_usd,
-            "backfill": estimate if body.backfill_from else None,
-        }
+    return replies.RulePreview.of(
+        result,
+        samples=[_sample(sample, trial.policy.threads) for sample in result.samples],
+        backfill=estimate if body.backfill_from else None,
     )
 
 
@@ -100,95 +90,91 @@ async def list_logs(
     include_state: bool = False,
     limit: Limit = 100,
     offset: Offset = 0,
-) -> Response:
+) -> list[replies.LogEntry]:
     """Newest first."""
     rule = await database.read(rules.get_any, rule_id)
     with_state = include_state or isinstance(rule, Automation)
     entries = await database.read(
         logs.entries, rule.pk, statuses=status, limit=limit, offset=offset, with_state=with_state
     )
-    return reply([log_views.log_entry(rule, entry) for entry in entries])
+    return [log_views.log_entry(rule, entry) for entry in entries]
 
 
 @router.get("/v1/runs/rules/{rule_id}/activity", dependencies=READERS)
-async def read_activity(database: TheDatabase, rule_id: Id) -> Response:
+async def read_activity(database: TheDatabase, rule_id: Id) -> replies.Activity:
     """Counts by status, what still lacks an answer and why, the lag, and spend by week."""
     rule = await database.read(rules.get_any, rule_id)
     activity = await database.read(logs.activity, rule.pk)
-    weeks = [
-        {"week_start": time_out(week.week_start), "evaluations": week.evaluations}
-        | {"input_tokens": week.input_tokens, "cost_usd": week.cost_usd}
-        for week in activity.weeks
-    ]
-    lag = activity.lag / clock.SECOND
-    return reply(
-        {"counts": activity.counts, "causes": activity.causes, "lag_seconds": lag, "weeks": weeks}
-    )
+    return replies.Activity.of(activity, lag_seconds=activity.lag / clock.SECOND)
 
 
 @router.post("/v1/runs/rules/{rule_id}/retry", dependencies=EDITORS)
-async def retry(database: TheDatabase, rule_id: Id, body: RetryBody | None = None) -> Response:
+async def retry_evaluations(
+    database: TheDatabase, rule_id: Id, body: RetryBody | None = None
+) -> replies.Retried:
     rule, body = await database.read(rules.get_any, rule_id), body or RetryBody()
     if not (body.run_id or body.thread_id):
-        return reply({"queued": await retries.retry_all(database, rule, body.cause)})
+        return replies.Retried(queued=await retries.retry_all(database, rule, body.cause))
     if not (subject := body.thread_id if rule.policy.threads else body.run_id):
         raise Invalid(f"This rule needs a `{'thread_id' if rule.policy.threads else 'run_id'}`.")
     await database.write(retries.retry_one, rule.id, subject)
-    return reply({"queued": 1})
+    return replies.Retried(queued=1)
 
 
 @router.post("/v1/runs/rules/{rule_id}/backfills", dependencies=EDITORS)
-async def start_backfill(workspace: TheWorkspace, rule_id: Id, body: BackfillBody) -> Response:
+async def start_backfill(
+    workspace: TheWorkspace, rule_id: Id, body: BackfillBody
+) -> replies.Backfill:
     rule = await workspace.database.read(rules.get_any, rule_id)
     started = await backfill.start(workspace, rule, clock.from_datetime(body.backfill_from))
-    return reply(log_views.backfill(started))
+    return log_views.backfill(started)
 
 
 @router.get("/v1/runs/rules/{rule_id}/backfills", dependencies=READERS)
-async def list_backfills(database: TheDatabase, rule_id: Id) -> Response:
+async def list_backfills(database: TheDatabase, rule_id: Id) -> list[replies.Backfill]:
     rule = await database.read(rules.get_any, rule_id)
-    return reply(
-        [log_views.backfill(item) for item in await database.read(backfills.of_rules, [rule.pk])]
-    )
+    return [log_views.backfill(item) for item in await database.read(backfills.of_rules, [rule.pk])]
 
 
 @router.delete("/v1/runs/rules/{rule_id}/backfills/{backfill_id}", dependencies=EDITORS)
-async def cancel_backfill(database: TheDatabase, rule_id: Id, backfill_id: Id) -> Response:
+async def cancel_backfill(database: TheDatabase, rule_id: Id, backfill_id: Id) -> replies.Backfill:
     if (await database.read(backfills.get, backfill_id)).rule_id != rule_id:
         raise NotFound("That backfill belongs to another rule.")
-    return reply(log_views.backfill(await database.write(backfills.cancel, backfill_id)))
+    return log_views.backfill(await database.write(backfills.cancel, backfill_id))
 
 
 @router.get("/v1/runs/{run_id}/evaluations", dependencies=READERS)
-async def explain_run(database: TheDatabase, run_id: Id) -> Response:
+async def explain_run(database: TheDatabase, run_id: Id) -> list[replies.Explanation]:
     """Where the run stands with each rule on its project: why it was not scored, if it was not."""
-    return reply(
-        [log_views.explanation(item) for item in await database.read(explanations.for_run, run_id)]
-    )
+    return [
+        log_views.explanation(item) for item in await database.read(explanations.for_run, run_id)
+    ]
 
 
 @router.get("/v1/threads/{thread_id:path}/evaluations", dependencies=READERS)
-async def explain_thread(database: TheDatabase, thread_id: str, project_id: Id) -> Response:
+async def explain_thread(
+    database: TheDatabase, thread_id: str, project_id: Id
+) -> list[replies.Explanation]:
     found = await database.read(explanations.for_thread, project_id, thread_id)
-    return reply([log_views.explanation(item) for item in found])
+    return [log_views.explanation(item) for item in found]
 
 
 @router.get("/v1/runs/{run_id}/automations", dependencies=READERS)
-async def explain_actions_on_run(database: TheDatabase, run_id: Id) -> Response:
+async def explain_actions_on_run(database: TheDatabase, run_id: Id) -> list[replies.Explanation]:
     """Where the run stands with each automation: why it was not acted on, if it was not."""
     found = await database.read(explanations.actions_on_run, run_id)
-    return reply([log_views.explanation(item) for item in found])
+    return [log_views.explanation(item) for item in found]
 
 
 @router.get("/v1/threads/{thread_id:path}/automations", dependencies=READERS)
 async def explain_actions_on_thread(
     database: TheDatabase, thread_id: str, project_id: Id
-) -> Response:
+) -> list[replies.Explanation]:
     found = await database.read(explanations.actions_on_thread, project_id, thread_id)
-    return reply([log_views.explanation(item) for item in found])
+    return [log_views.explanation(item) for item in found]
 
 
-def _sample(sample: preview.Sample, is_thread: bool) -> JsonObject:
+def _sample(sample: preview.Sample, is_thread: bool) -> replies.Sample:
     verdict = sample.verdict or Verdict({})
     answers = {}
     for key, result in verdict.results.items():
@@ -197,13 +183,7 @@ def _sample(sample: preview.Sample, is_thread: bool) -> JsonObject:
             answers[key] = {"score": score, "value": value, **metadata}
         else:
             answers[key] = {"error": result.reason}
-    return {
-        "run_id": sample.run.id,
-        "thread_id": sample.subject if is_thread else None,
-        "state": sample.state,
-        "answers": answers,
-        "problem": sample.problem,
-        "seconds": sample.seconds,
-        "input_tokens": verdict.input_tokens,
-        "cost_usd": verdict.cost_usd,
-    }
+    thread_id = sample.subject if is_thread else None
+    return replies.Sample.of(
+        sample, verdict, run_id=sample.run.id, thread_id=thread_id, answers=answers
+    )

@@ -12,10 +12,14 @@ from sqlalchemy import Connection
 
 from tracejudge.access.vault import Vault
 from tracejudge.api.bodies import read_body
-from tracejudge.api.datasets import metadata_in, version_in
+from tracejudge.api.datasets import version_in
 from tracejudge.api.gate import EXAMPLE_FILE_PATH
 from tracejudge.api.ingest import BODY_LIMIT
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import datasets as replies
+from tracejudge.api.route import Described, reply
 from tracejudge.api.routing import (
+    A_FILE,
     EDITORS,
     READERS,
     Id,
@@ -25,8 +29,8 @@ from tracejudge.api.routing import (
     TheDatabase,
     TheWorkspace,
     download,
+    metadata_in,
     new_router,
-    reply,
     time_out,
 )
 from tracejudge.api.run_views import LINK_LIFETIME
@@ -41,6 +45,11 @@ from tracejudge.store import datasets, examples
 from tracejudge.store.examples import ExampleQuery
 
 router = new_router("examples")
+
+_EXAMPLE_PARTS = {
+    "multipart/form-data": "JSON parts named `ID`, `ID.inputs` and `ID.outputs`; files as "
+    "`ID.attachment.NAME`."
+}
 
 ExampleIds = Annotated[list[Id], Field(max_length=10_000)]
 
@@ -91,53 +100,63 @@ TheUploads = Annotated[list[Upload], Depends(_uploads)]
 
 
 @router.post("/v1/platform/datasets/{dataset_id}/examples", dependencies=EDITORS)
-async def upload_examples(database: TheDatabase, dataset_id: Id, given: TheUploads) -> Response:
+@Described(takes=_EXAMPLE_PARTS)
+async def upload_examples(
+    database: TheDatabase, dataset_id: Id, given: TheUploads
+) -> replies.SavedExamples:
     return _receipt(await database.write(editing.create, dataset_id, given))
 
 
 @router.patch("/v1/platform/datasets/{dataset_id}/examples", dependencies=EDITORS)
-async def upload_changes(database: TheDatabase, dataset_id: Id, given: TheUploads) -> Response:
+@Described(takes=_EXAMPLE_PARTS)
+async def upload_changes(
+    database: TheDatabase, dataset_id: Id, given: TheUploads
+) -> replies.SavedExamples:
     return _receipt(await database.write(editing.update, dataset_id, given))
 
 
 @router.patch("/v1/platform/datasets/{dataset_id}/examples/metadata", dependencies=EDITORS)
-async def change_metadata(database: TheDatabase, dataset_id: Id, body: MetadataChange) -> Response:
+async def change_metadata(
+    database: TheDatabase, dataset_id: Id, body: MetadataChange
+) -> replies.ExampleStatuses:
     """This is also how examples join and leave splits."""
     ids = body.example_ids
     saved = await database.write(editing.change_metadata, dataset_id, ids, body.operations)
     found = {example.id for example in saved.examples}
     statuses = [{"id": id, "status": "UPDATED" if id in found else "NOT_FOUND"} for id in ids]
-    return reply({"statuses": statuses})
+    return replies.ExampleStatuses.of(statuses=statuses)
 
 
-@router.post("/v1/examples", dependencies=EDITORS)
+@router.post("/v1/examples", dependencies=EDITORS, response_model=replies.Example)
 async def create_example(workspace: TheWorkspace, body: ExampleFields) -> Response:
     created = await workspace.database.write(_save, editing.create, [body])
     return reply(shown(workspace.vault, created[0]))
 
 
-@router.post("/v1/examples/bulk", dependencies=EDITORS)
+@router.post("/v1/examples/bulk", dependencies=EDITORS, response_model=list[replies.Example])
 async def create_examples(workspace: TheWorkspace, body: list[ExampleFields]) -> Response:
     created = await workspace.database.write(_save, editing.create, body)
     return reply([shown(workspace.vault, example) for example in created])
 
 
 @router.patch("/v1/examples/bulk", dependencies=EDITORS)
-async def update_examples(workspace: TheWorkspace, body: list[ExampleFields]) -> Response:
+async def update_examples(
+    workspace: TheWorkspace, body: list[ExampleFields]
+) -> replies.SavedExamples:
     if not all(fields.id for fields in body):
         raise Invalid("Each example needs its `id`.")
     saved = await workspace.database.write(_save, editing.update, body)
-    return reply({"count": len(saved), "example_ids": [example.id for example in saved]})
+    return replies.SavedExamples(count=len(saved), example_ids=[example.id for example in saved])
 
 
-@router.patch("/v1/examples/{example_id}", dependencies=EDITORS)
+@router.patch("/v1/examples/{example_id}", dependencies=EDITORS, response_model=replies.Example)
 async def update_example(workspace: TheWorkspace, example_id: Id, body: ExampleFields) -> Response:
     body.id = example_id
     saved = await workspace.database.write(_save, editing.update, [body])
     return reply(shown(workspace.vault, saved[0]))
 
 
-@router.get("/v1/examples", dependencies=READERS)
+@router.get("/v1/examples", dependencies=READERS, response_model=list[replies.Example])
 async def list_examples(
     workspace: TheWorkspace, query: TheQuery, limit: Limit = 100, offset: Offset = 0
 ) -> Response:
@@ -146,11 +165,11 @@ async def list_examples(
 
 
 @router.get("/v1/examples/count", dependencies=READERS)
-async def count_examples(database: TheDatabase, query: TheQuery) -> Response:
-    return reply(await database.read(examples.count, query))
+async def count_examples(database: TheDatabase, query: TheQuery) -> int:
+    return await database.read(examples.count, query)
 
 
-@router.get("/v1/examples/{example_id}", dependencies=READERS)
+@router.get("/v1/examples/{example_id}", dependencies=READERS, response_model=replies.Example)
 async def read_example(workspace: TheWorkspace, example_id: Id, as_of: str = LATEST) -> Response:
     def read(connection: Connection) -> Example:
         (dataset_id,) = editing.by_dataset(connection, [example_id])
@@ -163,13 +182,13 @@ async def read_example(workspace: TheWorkspace, example_id: Id, as_of: str = LAT
 
 
 @router.delete("/v1/examples/{example_id}", dependencies=EDITORS)
-async def delete_example(database: TheDatabase, example_id: Id) -> Response:
+async def delete_example(database: TheDatabase, example_id: Id) -> Empty:
     """It stays in the dataset's earlier versions."""
     return await delete_examples(database, ExampleDeletion(example_ids=[example_id]))
 
 
 @router.delete("/v1/platform/datasets/{dataset_id}/examples/{example_id}", dependencies=EDITORS)
-async def delete_from_dataset(database: TheDatabase, dataset_id: Id, example_id: Id) -> Response:
+async def delete_from_dataset(database: TheDatabase, dataset_id: Id, example_id: Id) -> Empty:
     if dataset_id not in await database.read(editing.by_dataset, [example_id]):
         raise NotFound(f"The example {example_id} is in another dataset.")
     return await delete_example(database, example_id)
@@ -178,20 +197,21 @@ async def delete_from_dataset(database: TheDatabase, dataset_id: Id, example_id:
 @router.delete("/v1/examples", dependencies=EDITORS)
 async def delete_listed_examples(
     database: TheDatabase, example_ids: Ids, hard_delete: bool = False
-) -> Response:
+) -> Empty:
     deletion = ExampleDeletion(example_ids=example_ids, hard_delete=hard_delete)
     return await delete_examples(database, deletion)
 
 
 @router.post("/v1/platform/datasets/examples/delete", dependencies=EDITORS)
-async def delete_examples(database: TheDatabase, body: ExampleDeletion) -> Response:
+async def delete_examples(database: TheDatabase, body: ExampleDeletion) -> Empty:
     await database.write(editing.delete, body.example_ids, from_all_versions=body.hard_delete)
     if body.hard_delete:
         await database.purge_log()
-    return reply({})
+    return Empty()
 
 
 @router.get(EXAMPLE_FILE_PATH.removeprefix(router.prefix))
+@Described(gives=A_FILE)
 async def download_example_file(workspace: TheWorkspace, token: str = "") -> Response:
     """`token` comes in the link that the example's reader was given, and is good for an hour."""
     if not (grant := workspace.vault.redeem("example file", token)):
@@ -218,9 +238,9 @@ def shown(vault: Vault, example: Example) -> JsonObject:
     }
 
 
-def _receipt(saved: Saved) -> Response:
+def _receipt(saved: Saved) -> replies.SavedExamples:
     ids = [example.id for example in saved.examples]
-    return reply({"count": len(ids), "example_ids": ids, "as_of": time_out(saved.as_of)})
+    return replies.SavedExamples.of(saved, count=len(ids), example_ids=ids)
 
 
 def _save(

@@ -7,16 +7,10 @@ from pydantic import BaseModel, Field, field_validator
 from sqlalchemy import Connection
 
 from tracejudge.api import examples, run_views
-from tracejudge.api.routing import (
-    MAX_PAGE,
-    READERS,
-    Id,
-    Ids,
-    TheDatabase,
-    TheWorkspace,
-    new_router,
-    reply,
-)
+from tracejudge.api.replies import Page
+from tracejudge.api.replies import datasets as replies
+from tracejudge.api.route import reply
+from tracejudge.api.routing import MAX_PAGE, READERS, Id, Ids, TheDatabase, TheWorkspace, new_router
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.rules.workspace import Workspace
@@ -59,7 +53,9 @@ class ResultsQueryV2(ResultsQuery):
     cursor: _Offset | None = None
 
 
-@router.post("/v1/datasets/{dataset_id}/runs", dependencies=READERS)
+@router.post(
+    "/v1/datasets/{dataset_id}/runs", dependencies=READERS, response_model=list[replies.Result]
+)
 async def query_results(
     workspace: TheWorkspace, dataset_id: Id, body: ClassicResultsQuery
 ) -> Response:
@@ -68,7 +64,11 @@ async def query_results(
     return reply(await _rows(workspace, dataset_id, body.session_ids, body, fields, page))
 
 
-@router.post("/v2/datasets/{dataset_id}/experiment-runs", dependencies=READERS)
+@router.post(
+    "/v2/datasets/{dataset_id}/experiment-runs",
+    dependencies=READERS,
+    response_model=Page[replies.ResultV2],
+)
 async def query_results_v2(
     workspace: TheWorkspace, dataset_id: Id, body: ResultsQueryV2
 ) -> Response:
@@ -79,7 +79,11 @@ async def query_results_v2(
     return reply({"items": rows[:size], "next_cursor": following})
 
 
-@router.get("/v1/datasets/{dataset_id}/experiments", dependencies=READERS)
+@router.get(
+    "/v1/datasets/{dataset_id}/experiments",
+    dependencies=READERS,
+    response_model=list[replies.Experiment],
+)
 async def compare_experiments(database: TheDatabase, dataset_id: Id, id: Ids) -> Response:
     """Each experiment's feedback by key, and its totals. With no `id`, all of them."""
     chosen = await database.read(experiments.of_dataset, dataset_id, id)

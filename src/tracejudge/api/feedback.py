@@ -6,6 +6,10 @@ from typing import Any
 from fastapi import HTTPException, Request, Response
 
 from tracejudge.access.keys import Role
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import traces as replies
+from tracejudge.api.replies.ingest import FeedbackChange, NewFeedback
+from tracejudge.api.route import Described, reply
 from tracejudge.api.routing import (
     ANY_KEY,
     READERS,
@@ -17,7 +21,6 @@ from tracejudge.api.routing import (
     Words,
     new_router,
     refusing,
-    reply,
     time_in,
 )
 from tracejudge.domain.jsontext import JsonObject, as_text
@@ -29,7 +32,8 @@ from tracejudge.store import feedback, labels
 router = new_router("feedback")
 
 
-@router.post("/v1/feedback", dependencies=ANY_KEY)
+@router.post("/v1/feedback", dependencies=ANY_KEY, response_model=replies.Feedback)
+@Described(body=NewFeedback)
 async def create_feedback(
     request: Request, database: TheDatabase, body: dict[str, Any]
 ) -> Response:
@@ -44,7 +48,9 @@ _NOT_FILTERED_BY = refusing(
 )
 
 
-@router.get("/v1/feedback", dependencies=READERS + _NOT_FILTERED_BY)
+@router.get(
+    "/v1/feedback", dependencies=READERS + _NOT_FILTERED_BY, response_model=list[replies.Feedback]
+)
 async def list_feedback(
     database: TheDatabase,
     run: Ids,
@@ -74,12 +80,18 @@ async def list_feedback(
     return reply([feedback_entry(entry) for entry in found])
 
 
-@router.get("/v1/feedback/{feedback_id}", dependencies=READERS)
+@router.get(
+    "/v1/feedback/{feedback_id}",
+    dependencies=READERS,
+    response_model=replies.Feedback,
+    summary="Read feedback",
+)
 async def read_one_feedback(database: TheDatabase, feedback_id: Id) -> Response:
     return reply(feedback_entry(await database.read(feedback.get, feedback_id)))
 
 
-@router.patch("/v1/feedback/{feedback_id}", dependencies=READERS)
+@router.patch("/v1/feedback/{feedback_id}", dependencies=READERS, response_model=replies.Feedback)
+@Described(body=FeedbackChange)
 async def update_feedback(
     request: Request, database: TheDatabase, feedback_id: Id, body: dict[str, Any]
 ) -> Response:
@@ -98,7 +110,7 @@ async def update_feedback(
 
 
 @router.delete("/v1/feedback/{feedback_id}", dependencies=READERS)
-async def delete_feedback(request: Request, database: TheDatabase, feedback_id: Id) -> Response:
+async def delete_feedback(request: Request, database: TheDatabase, feedback_id: Id) -> Empty:
     label = await database.read(labels.by_id, feedback_id)
     if request.auth.role == Role.REVIEWER and not (label and label.author.id == request.auth.id):
         raise HTTPException(403, "A reviewer can delete only their own labels.")
@@ -106,4 +118,4 @@ async def delete_feedback(request: Request, database: TheDatabase, feedback_id: 
         await database.write(labels.withdraw, label)
     else:
         await database.write(feedback.delete, feedback_id)
-    return reply({})
+    return Empty()

@@ -4,21 +4,14 @@ import asyncio
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import HTTPException, Request, Response
 
 from tracejudge.access.keys import Role
 from tracejudge.api import bodies
 from tracejudge.api.bodies import MIB
-from tracejudge.api.routing import (
-    ANY_KEY,
-    READERS,
-    SENDERS,
-    Id,
-    Limit,
-    TheDatabase,
-    reply,
-    time_out,
-)
+from tracejudge.api.replies import ingest as replies
+from tracejudge.api.route import Described, reply
+from tracejudge.api.routing import ANY_KEY, READERS, SENDERS, Id, Limit, TheDatabase, new_router
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.errors import Invalid, Overloaded, TooLarge
 from tracejudge.ingest import langsmith, oversize
@@ -28,7 +21,7 @@ from tracejudge.monitoring import metrics
 from tracejudge.review import sent
 from tracejudge.store import rejections
 
-router = APIRouter(tags=["ingest"])
+router = new_router("ingest", prefix="")
 
 BODY_LIMIT = 128 * MIB
 THINNED_LIMIT = 512 * MIB
@@ -36,6 +29,12 @@ THINNED_LIMIT = 512 * MIB
 MOST_WAITING_BYTES = 64 * MIB
 """With this much accepted and not yet stored, senders are told to come back."""
 _PARSE_INLINE_BELOW = MIB
+
+_RUN_PARTS = {
+    "multipart/form-data": "JSON parts named `post.ID`, `patch.ID` and `feedback.ID`, with fields "
+    "apart as in `post.ID.inputs`; files as `attachment.ID.NAME`."
+}
+_PROTOBUF = {"application/x-protobuf": "The same message in Protocol Buffers."}
 
 SDK_SETTINGS = {
     "version": "0.18.0",  # of the LangSmith API, which the SDKs compare with their own
@@ -109,36 +108,67 @@ def _accepted(batch: Batch) -> Response:
     return reply({"rejected": batch.rejections[:100]} if batch.rejections else {}, 202)
 
 
-@router.get("/api/v1/info", dependencies=ANY_KEY)
+@router.get(
+    "/api/v1/info",
+    dependencies=ANY_KEY,
+    response_model=replies.ServerInfo,
+    summary="Read the SDKs' settings",
+)
 async def info() -> Response:
     """What the LangSmith SDKs ask before they send anything."""
     return reply(SDK_SETTINGS | {"tracejudge_version": version("tracejudge")})
 
 
-@router.post("/api/v1/runs/multipart", dependencies=ANY_KEY)
+@router.post(
+    "/api/v1/runs/multipart",
+    dependencies=ANY_KEY,
+    response_model=replies.Accepted,
+    status_code=202,
+    summary="Send runs in parts",
+)
+@Described(takes=_RUN_PARTS)
 async def ingest_multipart(request: Request) -> Response:
     """Python sends feedback this way when it knows the trace, so a reviewer may too."""
     content_type = request.headers.get("content-type", "")
     return _accepted(await _take(request, lambda body: read_multipart(body, content_type)))
 
 
-@router.post("/api/v1/runs/batch", dependencies=SENDERS)
+@router.post(
+    "/api/v1/runs/batch",
+    dependencies=SENDERS,
+    response_model=replies.Accepted,
+    status_code=202,
+    summary="Send runs in a batch",
+)
+@Described(body=replies.RunBatch)
 async def ingest_batch(request: Request) -> Response:
     return _accepted(await _take(request, langsmith.read_batch))
 
 
-@router.post("/api/v1/runs", dependencies=SENDERS)
+@router.post("/api/v1/runs", dependencies=SENDERS, response_model=replies.Accepted, status_code=202)
+@Described(body=replies.SentRun)
 async def create_run(request: Request) -> Response:
     return _accepted(await _take(request, langsmith.read_post))
 
 
-@router.patch("/api/v1/runs/{run_id}", dependencies=SENDERS)
+@router.patch(
+    "/api/v1/runs/{run_id}", dependencies=SENDERS, response_model=replies.Accepted, status_code=202
+)
+@Described(body=replies.RunChange)
 async def update_run(request: Request, run_id: Id) -> Response:
     return _accepted(await _take(request, lambda body: langsmith.read_patch(run_id, body)))
 
 
-@router.post("/v1/traces", dependencies=SENDERS)
-@router.post("/api/v1/otel/v1/traces", dependencies=SENDERS)
+@router.post(
+    "/v1/traces", dependencies=SENDERS, response_model=replies.OtlpReply, summary="Send OTLP spans"
+)
+@router.post(
+    "/api/v1/otel/v1/traces",
+    dependencies=SENDERS,
+    response_model=replies.OtlpReply,
+    summary="Send OTLP spans",
+)
+@Described(body=replies.OtlpRequest, takes=_PROTOBUF, gives=_PROTOBUF)
 async def ingest_otlp(request: Request) -> Response:
     content_type = request.headers.get("content-type", "")
     project = _project_in(request.headers)
@@ -159,10 +189,8 @@ def _project_in(headers: Mapping[str, str]) -> str | None:
 
 
 @router.get("/api/v1/rejections", dependencies=READERS)
-async def list_rejections(database: TheDatabase, limit: Limit = 100) -> Response:
+async def list_rejections(database: TheDatabase, limit: Limit = 100) -> replies.Rejections:
     """Records that could not be stored: how many in all, and the latest with their reasons."""
-    latest = [
-        {"record": row.record, "reason": row.reason, "time": time_out(row.received_at)}
-        for row in await database.read(rejections.latest, limit)
-    ]
-    return reply({"total": await database.read(rejections.total), "latest": latest})
+    rows = await database.read(rejections.latest, limit)
+    latest = [replies.PastRejection.of(row, time=row.received_at) for row in rows]
+    return replies.Rejections(total=await database.read(rejections.total), latest=latest)

@@ -1,33 +1,17 @@
 """An evaluator's corrections, student and escalation. Each change makes a new version."""
 
-from dataclasses import asdict
 from typing import Annotated
 
-import msgspec
-from fastapi import Depends, Response
+from fastapi import Depends
 from pydantic import BaseModel, ConfigDict, Field
 
-from tracejudge.api.routing import (
-    EDITORS,
-    READERS,
-    Id,
-    TheWorkspace,
-    Words,
-    new_router,
-    reply,
-    time_out,
-)
+from tracejudge.api.replies import learning as replies
+from tracejudge.api.routing import EDITORS, READERS, Id, TheWorkspace, Words, new_router
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Evaluator
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.learning import TERMS_NOTICE, Escalation, StudentSetting
 from tracejudge.rules.learning import switches, teacher
-from tracejudge.rules.learning.status import (
-    CorrectionStatus,
-    FittedCorrection,
-    StudentStatus,
-    status_of,
-)
+from tracejudge.rules.learning.status import FittedCorrection, status_of
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import evaluators
 
@@ -57,21 +41,21 @@ TheEvaluator = Annotated[Evaluator, Depends(_evaluator)]
 
 
 @router.get(f"{_PATH}/learning", dependencies=READERS)
-async def read_learning(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+async def read_learning(workspace: TheWorkspace, evaluator: TheEvaluator) -> replies.Learning:
     return await _shown(workspace, evaluator)
 
 
 @router.post(f"{_PATH}/fit", dependencies=EDITORS, status_code=202)
-async def request_fit(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+async def request_fit(workspace: TheWorkspace, evaluator: TheEvaluator) -> replies.Learning:
     """Fits whatever is out of date, in the background. `is_fitting` is true until it is done."""
     await workspace.database.write(teacher.request_fit, evaluator)
-    return await _shown(workspace, evaluator, 202)
+    return await _shown(workspace, evaluator)
 
 
 @router.post(f"{_PATH}/corrections", dependencies=EDITORS)
 async def use_corrections(
     workspace: TheWorkspace, evaluator: TheEvaluator, body: CorrectionsBody | None = None
-) -> Response:
+) -> replies.Learning:
     if not (fit_ids := body.fit_ids if body else None):
         each = (await status_of(workspace, evaluator)).corrections
         fit_ids = [c.latest.id for c in each.values() if c.latest and c.latest.findings.offered]
@@ -84,7 +68,7 @@ async def use_corrections(
 @router.delete(f"{_PATH}/corrections", dependencies=EDITORS)
 async def drop_corrections(
     workspace: TheWorkspace, evaluator: TheEvaluator, key: Words
-) -> Response:
+) -> replies.Learning:
     """Those of the questions named by `key`, or all."""
     keys = key or evaluator.definition.questions
     return await _shown(workspace, await switches.drop_corrections(workspace, evaluator, keys))
@@ -93,88 +77,61 @@ async def drop_corrections(
 @router.put(f"{_PATH}/student", dependencies=EDITORS)
 async def set_student(
     workspace: TheWorkspace, evaluator: TheEvaluator, body: StudentSetting | None = None
-) -> Response:
+) -> replies.Learning:
     """A student is trained on the judge's answers, which some providers' terms forbid."""
     student = body or evaluator.definition.student or StudentSetting()
     return await _shown(workspace, await switches.set_student(workspace, evaluator, student))
 
 
 @router.delete(f"{_PATH}/student", dependencies=EDITORS)
-async def drop_student(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+async def drop_student(workspace: TheWorkspace, evaluator: TheEvaluator) -> replies.Learning:
     return await _shown(workspace, await switches.set_student(workspace, evaluator, None))
 
 
 @router.put(f"{_PATH}/escalation", dependencies=EDITORS)
 async def set_escalation(
     workspace: TheWorkspace, evaluator: TheEvaluator, body: Escalation
-) -> Response:
+) -> replies.Learning:
     return await _shown(workspace, await switches.set_escalation(workspace, evaluator, body))
 
 
 @router.delete(f"{_PATH}/escalation", dependencies=EDITORS)
-async def drop_escalation(workspace: TheWorkspace, evaluator: TheEvaluator) -> Response:
+async def drop_escalation(workspace: TheWorkspace, evaluator: TheEvaluator) -> replies.Learning:
     return await _shown(workspace, await switches.set_escalation(workspace, evaluator, None))
 
 
 @router.post(f"{_PATH}/rollback", dependencies=EDITORS)
 async def roll_back(
     workspace: TheWorkspace, evaluator: TheEvaluator, body: RollbackBody
-) -> Response:
+) -> replies.Learning:
     """Makes a new version that is all that an earlier one was."""
     return await _shown(workspace, await switches.roll_back(workspace, evaluator, body.version))
 
 
-async def _shown(workspace: Workspace, evaluator: Evaluator, code: int = 200) -> Response:
+async def _shown(workspace: Workspace, evaluator: Evaluator) -> replies.Learning:
     status, definition = await status_of(workspace, evaluator), evaluator.definition
-    student, escalation = definition.student, definition.escalation
-    settings = escalation and escalation.model_dump(
+    escalation = definition.escalation and definition.escalation.model_dump(
         exclude={"judge": {"headers"}}, exclude_none=True
     )
-    shown = {
-        "evaluator_id": evaluator.id,
-        "version": evaluator.version,
-        "is_fitting": status.is_fitting,
-        "corrections": {key: _correction(each) for key, each in status.corrections.items()},
-        "student": {"is_on": bool(student), "target": student and student.target}
-        | _student(status.student),
-        "escalation": settings and settings | status.escalations._asdict(),
-        "notices": await switches.notices_for(workspace, definition),
-    }
-    return reply(shown, code)
-
-
-def _correction(status: CorrectionStatus) -> JsonObject:
-    plain = ("state", "message", "labels", "labels_needed", "warning")
-    fitted = {"latest": _fit(status.latest), "in_use": _fit(status.in_use)}
-    return {name: getattr(status, name) for name in plain} | fitted
-
-
-def _fit(fit: FittedCorrection | None) -> JsonObject | None:
-    if not fit:
-        return None
-    figures = msgspec.structs.asdict(fit.findings)
-    del figures["basis"], figures["inputs"]
-    return {"id": fit.id, "fitted_at": time_out(fit.fitted_at)} | figures
-
-
-def _student(status: StudentStatus) -> JsonObject:
-    counts = (
-        "judge_calls",
-        "calls_saved",
-        "answers",
-        "student_answers",
-        "audit_calls",
-        "saved_usd",
-    )
-    return {
-        "notice": TERMS_NOTICE,
-        "fitted_at": time_out(status.fitted_at),
-        "problem": status.problem,
-        "settled_share": status.settled_share,
-        "questions": {
-            key: asdict(each) | {"stepped_back_at": time_out(each.stepped_back_at)}
-            for key, each in status.questions.items()
+    return replies.Learning.of(
+        status,
+        evaluator_id=evaluator.id,
+        version=evaluator.version,
+        corrections={
+            key: replies.Correction.of(each, latest=_fit(each.latest), in_use=_fit(each.in_use))
+            for key, each in status.corrections.items()
         },
-        "savings": {"since": time_out(status.since)}
-        | {name: getattr(status.tally, name) for name in counts},
-    }
+        student=replies.Student.of(
+            status.student,
+            is_on=bool(definition.student),
+            target=definition.student and definition.student.target,
+            notice=TERMS_NOTICE,
+            savings=replies.Savings.of(status.student, status.student.tally),
+        ),
+        escalation=escalation and escalation | status.escalations._asdict(),
+        notices=await switches.notices_for(workspace, definition),
+    )
+
+
+def _fit(fit: FittedCorrection | None) -> replies.Fit | None:
+    return replies.Fit.of(fit, fit.findings) if fit else None

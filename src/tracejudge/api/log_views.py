@@ -1,8 +1,6 @@
 """Log entries, explanations and backfills, as the API shows them."""
 
-from tracejudge.api.routing import (
-    time_out,
-)
+from tracejudge.api.replies.evaluations import Backfill, Explanation, LogEntry
 from tracejudge.domain import clock
 from tracejudge.domain.automations import read_outcomes
 from tracejudge.domain.jsontext import JsonObject
@@ -21,26 +19,29 @@ _ACTION_NAMES = {
 }
 
 
-def log_entry(rule: AnyRule, entry: logs.Entry) -> JsonObject:
+def log_entry(rule: AnyRule, entry: logs.Entry) -> LogEntry:
     evaluation = entry.evaluation
-    common = {
-        "rule_id": rule.id,
-        "run_id": None if evaluation.is_thread else evaluation.subject,
-        "thread_id": evaluation.subject if evaluation.is_thread else None,
-        "trace_id": evaluation.trace_id,
-        "run_name": entry.run_name,
-        "start_time": time_out(entry.run_start),
-        "end_time": time_out(entry.run_end),
-        "queued_at": time_out(evaluation.queued_at),
-        "application_time": time_out(evaluation.finished_at),
-        "status": evaluation.status,
-        "cause": evaluation.cause,
-        "reason": evaluation.reason,
-    }
-    if isinstance(rule, Automation):
-        return common | _actions_taken(evaluation.state)
-    outcome = _OUTCOMES.get(evaluation.status)
-    return common | {
+    own = _actions_taken(evaluation.state) if isinstance(rule, Automation) else _judging(entry)
+    return LogEntry.of(
+        entry,
+        rule_id=rule.id,
+        run_id=None if evaluation.is_thread else evaluation.subject,
+        thread_id=evaluation.subject if evaluation.is_thread else None,
+        trace_id=evaluation.trace_id,
+        start_time=entry.run_start,
+        end_time=entry.run_end,
+        queued_at=evaluation.queued_at,
+        application_time=evaluation.finished_at,
+        status=evaluation.status,
+        cause=evaluation.cause,
+        reason=evaluation.reason,
+        **own,
+    )
+
+
+def _judging(entry: logs.Entry) -> JsonObject:
+    evaluation, outcome = entry.evaluation, _OUTCOMES.get(entry.evaluation.status)
+    return {
         "evaluators": outcome and {"outcome": outcome, "payload": {"reason": evaluation.reason}},
         "evaluator_version": entry.version,
         "attempts": evaluation.attempts,
@@ -62,24 +63,10 @@ def _actions_taken(state: str | None) -> JsonObject:
     return taken
 
 
-def explanation(item: explanations.Explanation[R]) -> JsonObject:
-    return {
-        "rule_id": item.rule.id,
-        "rule_name": item.rule.name,
-        "standing": item.standing,
-        "message": item.message,
-        "evaluation": item.entry and log_entry(item.rule, item.entry),
-    }
+def explanation(item: explanations.Explanation[R]) -> Explanation:
+    entry = item.entry and log_entry(item.rule, item.entry)
+    return Explanation.of(item, rule_id=item.rule.id, rule_name=item.rule.name, evaluation=entry)
 
 
-def backfill(item: backfills.Backfill) -> JsonObject:
-    return {
-        "id": item.id,
-        "backfill_from": time_out(item.since),
-        "status": item.status,
-        "done": item.done,
-        "total": item.total,
-        "progress": item.progress,
-        "created_at": time_out(item.created_at),
-        "finished_at": time_out(item.finished_at),
-    }
+def backfill(item: backfills.Backfill) -> Backfill:
+    return Backfill.of(item, backfill_from=item.since)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -17,7 +17,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tracejudge.api import errors
 from tracejudge.api.gate import PROBE_PATHS, Gate
-from tracejudge.api.routing import READERS, TheDatabase, TheWorkspace, reply
+from tracejudge.api.replies import access as replies
+from tracejudge.api.route import Described, reply
+from tracejudge.api.routing import READERS, TheDatabase, TheWorkspace, new_router
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Overloaded
 from tracejudge.monitoring import metrics
@@ -26,7 +28,7 @@ from tracejudge.store import backlog, migrations
 from tracejudge.store.database import Database
 
 log = logging.getLogger(__name__)
-router = APIRouter()
+router = new_router("server", prefix="")
 
 T = TypeVar("T")
 
@@ -38,13 +40,14 @@ _INGEST_PATH = re.compile(
 _one_at_a_time = asyncio.Lock()
 
 
-@router.get("/healthz")
-async def health() -> dict[str, str]:
+@router.get("/healthz", summary="Check that the server is up")
+async def health() -> replies.Health:
     """Whether the process is alive. It says nothing of the database."""
-    return {"status": "ok"}
+    return replies.Health(status="ok")
 
 
-@router.get("/readyz")
+@router.get("/readyz", response_model=replies.Health, summary="Check that it is ready")
+@Described(errors={503: replies.Health})
 async def readiness(database: TheDatabase) -> Response:
     """It needs no key, so it gives no details."""
     try:
@@ -56,6 +59,7 @@ async def readiness(database: TheDatabase) -> Response:
 
 
 @router.get("/metrics", dependencies=READERS)
+@Described(gives={"text/plain": "In Prometheus's format."})
 async def read_metrics(workspace: TheWorkspace) -> Response:
     waiting = await _read_soon(workspace.database, backlog.measure)
     text = generate_latest(metrics.registry) + generate_latest(_Gauges(waiting))

@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import Response
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from fastapi import Query
+from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import Connection
 
+from tracejudge.api.replies import Page
+from tracejudge.api.replies import traces as replies
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -17,15 +19,13 @@ from tracejudge.api.routing import (
     Limit,
     Offset,
     TheDatabase,
+    metadata_in,
     new_router,
     refusing,
-    reply,
     time_in,
-    time_out,
 )
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import WEEK
 from tracejudge.store import datasets, feedback_stats, projects, run_stats
@@ -69,9 +69,33 @@ class NewProject(ProjectChange):
     reference_dataset_id: Id | None = None
 
 
+class Listing(BaseModel):
+    id: Ids
+    name: str | None = None
+    name_contains: str | None = None
+    metadata: str | None = None
+    include_stats: bool = False
+
+
+class ClassicListing(Listing):
+    reference_dataset: Id | None = None
+    reference_free: bool | None = None
+    limit: Limit = 100
+    offset: Offset = 0
+
+
+class ListingV2(Listing):
+    reference_dataset_id: Id | None = None
+    type: Literal["PROJECT", "EXPERIMENT"] | None = None
+    cursor: Offset = 0
+    page_size: Limit = 100
+
+
 @router.post("/v1/sessions", dependencies=SENDERS)
 @router.post("/v2/sessions", dependencies=SENDERS)
-async def create_project(database: TheDatabase, body: NewProject, upsert: bool = False) -> Response:
+async def create_project(
+    database: TheDatabase, body: NewProject, upsert: bool = False
+) -> replies.Project:
     def create(connection: Connection) -> Project:
         if upsert and (found := projects.search(connection, name=body.name)):
             return found[0]
@@ -81,104 +105,84 @@ async def create_project(database: TheDatabase, body: NewProject, upsert: bool =
             connection, id=body.id, dataset_id=body.reference_dataset_id, **body.fields()
         )
 
-    return reply(_shown(await database.write(create)))
+    return _shown(await database.write(create))
 
 
 @router.get("/v1/sessions", dependencies=READERS + _UNSUPPORTED)
 async def list_projects(
-    database: TheDatabase,
-    id: Ids,
-    name: str | None = None,
-    name_contains: str | None = None,
-    reference_dataset: Id | None = None,
-    reference_free: bool | None = None,
-    metadata: str | None = None,
-    include_stats: bool = False,
-    limit: Limit = 100,
-    offset: Offset = 0,
-) -> Response:
-    found = await database.read(
-        projects.search,
-        ids=id,
-        name=name,
-        name_contains=name_contains,
-        dataset_id=reference_dataset,
-        is_experiment=None if reference_free is None else not reference_free,
-        metadata=_pairs(metadata),
-        limit=limit,
-        offset=offset,
+    database: TheDatabase, query: Annotated[ClassicListing, Query()]
+) -> list[replies.Project]:
+    is_experiment = None if query.reference_free is None else not query.reference_free
+    return await _listed(
+        database, query, query.reference_dataset, is_experiment, query.limit, query.offset
     )
-    return reply([await _with_stats(database, p) if include_stats else _shown(p) for p in found])
+
+
+@router.get("/v2/sessions", dependencies=READERS + _UNSUPPORTED)
+async def list_projects_v2(
+    database: TheDatabase, query: Annotated[ListingV2, Query()]
+) -> Page[replies.Project]:
+    is_experiment, size = query.type and query.type == "EXPERIMENT", query.page_size
+    found = await _listed(
+        database, query, query.reference_dataset_id, is_experiment, size + 1, query.cursor
+    )
+    following = str(query.cursor + size) if len(found) > size else None
+    return Page(items=found[:size], next_cursor=following)
 
 
 @router.get("/v1/sessions/{project_id}", dependencies=READERS + _UNSUPPORTED)
 @router.get("/v2/sessions/{project_id}", dependencies=READERS + _UNSUPPORTED)
 async def read_project(
     database: TheDatabase, project_id: Id, include_stats: bool = False
-) -> Response:
+) -> replies.Project:
     project = await database.read(projects.get, project_id)
-    return reply(await _with_stats(database, project) if include_stats else _shown(project))
-
-
-@router.get("/v2/sessions", dependencies=READERS + _UNSUPPORTED)
-async def list_projects_v2(
-    database: TheDatabase,
-    id: Ids,
-    name: str | None = None,
-    name_contains: str | None = None,
-    reference_dataset_id: Id | None = None,
-    type: Literal["PROJECT", "EXPERIMENT"] | None = None,
-    metadata: str | None = None,
-    include_stats: bool = False,
-    cursor: Offset = 0,
-    page_size: Limit = 100,
-) -> Response:
-    found = await database.read(
-        projects.search,
-        ids=id,
-        name=name,
-        name_contains=name_contains,
-        dataset_id=reference_dataset_id,
-        is_experiment=None if type is None else type == "EXPERIMENT",
-        metadata=_pairs(metadata),
-        limit=page_size + 1,
-        offset=cursor,
-    )
-    following = str(cursor + page_size) if len(found) > page_size else None
-    page = found[:page_size]
-    items = [await _with_stats(database, p) if include_stats else _shown(p) for p in page]
-    return reply({"items": items, "next_cursor": following})
+    return await _with_stats(database, project) if include_stats else _shown(project)
 
 
 @router.patch("/v1/sessions/{project_id}", dependencies=EDITORS)
 @router.patch("/v2/sessions/{project_id}", dependencies=EDITORS)
-async def update_project(database: TheDatabase, project_id: Id, body: ProjectChange) -> Response:
-    return reply(_shown(await database.write(projects.update, project_id, **body.fields())))
+async def update_project(
+    database: TheDatabase, project_id: Id, body: ProjectChange
+) -> replies.Project:
+    return _shown(await database.write(projects.update, project_id, **body.fields()))
 
 
-def _pairs(metadata: str | None) -> JsonObject:
-    return TypeAdapter(JsonObject).validate_json(metadata or "{}")
+async def _listed(
+    database: TheDatabase,
+    query: Listing,
+    dataset_id: str | None,
+    is_experiment: bool | None,
+    limit: int,
+    offset: int,
+) -> list[replies.Project]:
+    found = await database.read(
+        projects.search,
+        ids=query.id,
+        name=query.name,
+        name_contains=query.name_contains,
+        metadata=metadata_in(query.metadata),
+        dataset_id=dataset_id,
+        is_experiment=is_experiment,
+        limit=limit,
+        offset=offset,
+    )
+    return [await _with_stats(database, p) if query.include_stats else _shown(p) for p in found]
 
 
-def _shown(project: Project) -> JsonObject:
-    return {
-        "id": project.id,
-        "tenant_id": TENANT_ID,
-        "name": project.name,
-        "type": "EXPERIMENT" if project.dataset_id else "PROJECT",
-        "description": project.description,
-        "extra": project.extra,
-        "reference_dataset_id": project.dataset_id,
-        "start_time": time_out(project.created_at),
-        "end_time": time_out(project.ended_at),
-        "idle_seconds": project.idle_seconds,
-        "base_retention_days": project.base_retention_days,
-        "extended_retention_days": project.extended_retention_days,
-    }
+def _shown(project: Project, **stats: object) -> replies.Project:
+    return replies.Project.of(
+        project,
+        tenant_id=TENANT_ID,
+        type="EXPERIMENT" if project.dataset_id else "PROJECT",
+        reference_dataset_id=project.dataset_id,
+        start_time=project.created_at,
+        end_time=project.ended_at,
+        **stats,
+    )
 
 
-async def _with_stats(database: TheDatabase, project: Project) -> JsonObject:
+async def _with_stats(database: TheDatabase, project: Project) -> replies.Project:
     roots = RunQuery(project_ids=[project.id], is_root=True)
     stats = await database.read(run_stats.summarise, roots)
     overall = await database.read(feedback_stats.of_whole_project, project.pk)
-    return _shown(project) | stats | {"session_feedback_stats": overall}
+    return _shown(project, **stats, session_feedback_stats=overall)

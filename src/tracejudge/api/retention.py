@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from tracejudge.api.replies import traces as replies
 from tracejudge.api.routing import (
     ADMINS,
     MAX_PAGE,
@@ -13,7 +13,6 @@ from tracejudge.api.routing import (
     TheDatabase,
     TheWorkspace,
     new_router,
-    reply,
 )
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.projects import Periods, Project
@@ -49,24 +48,26 @@ class Deletion(BaseModel):
 
 
 @router.get("/v1/sessions/{project_id}/retention", dependencies=READERS)
-async def read_retention(database: TheDatabase, project_id: Id) -> Response:
+async def read_retention(database: TheDatabase, project_id: Id) -> replies.Retention:
     return _periods(await database.read(projects.get, project_id))
 
 
 @router.put("/v1/sessions/{project_id}/retention", dependencies=ADMINS)
-async def turn_retention_on(database: TheDatabase, project_id: Id, body: Periods) -> Response:
+async def turn_retention_on(
+    database: TheDatabase, project_id: Id, body: Periods
+) -> replies.Retention:
     """This covers the traces that are there already: those past their period go at once."""
     days = body.base_days, body.extended_days
     return _periods(await database.write(retention.turn_on, project_id, *days))
 
 
 @router.delete("/v1/sessions/{project_id}/retention", dependencies=ADMINS)
-async def turn_retention_off(database: TheDatabase, project_id: Id) -> Response:
+async def turn_retention_off(database: TheDatabase, project_id: Id) -> replies.Retention:
     return _periods(await database.write(retention.turn_off, project_id))
 
 
 @router.post("/v1/runs/delete", dependencies=ADMINS)
-async def delete_traces(database: TheDatabase, body: Deletion) -> Response:
+async def delete_traces(database: TheDatabase, body: Deletion) -> replies.Deleted:
     """Replies once they are gone, and names the examples that were copied from them."""
     project_id = body.session_id
     if body.metadata:
@@ -79,16 +80,15 @@ async def delete_traces(database: TheDatabase, body: Deletion) -> Response:
 
 @router.delete("/v1/sessions/{project_id}", dependencies=ADMINS)
 @router.delete("/v2/sessions/{project_id}", dependencies=ADMINS)
-async def delete_project(workspace: TheWorkspace, project_id: Id) -> Response:
+async def delete_project(workspace: TheWorkspace, project_id: Id) -> replies.Deleted:
     """Its traces, feedback, rules and alerts go with it."""
     return _report(await deletion.delete_project(workspace.database, workspace.links, project_id))
 
 
-def _periods(project: Project) -> Response:
+def _periods(project: Project) -> replies.Retention:
     base, extended = project.base_retention_days, project.extended_retention_days
-    return reply({"enabled": base is not None, "base_days": base, "extended_days": extended})
+    return replies.Retention(enabled=base is not None, base_days=base, extended_days=extended)
 
 
-def _report(report: deletion.Report) -> Response:
-    copies = [copy._asdict() for copy in report.copies.values()]
-    return reply({"traces": report.traces, "runs": report.runs, "copied_examples": copies})
+def _report(report: deletion.Report) -> replies.Deleted:
+    return replies.Deleted.of(report, copied_examples=list(report.copies.values()))

@@ -1,18 +1,19 @@
-"""What routes are built from: who may call them, what they are given, and how they reply."""
+"""What routes are built from: who may call them, and what they are given."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
-import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import AfterValidator, WithJsonSchema
 
 from tracejudge.access.keys import Role
-from tracejudge.api.bodies import BoundedRoute
+from tracejudge.api.route import Route
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
+from tracejudge.domain.jsontext import JsonObject
+from tracejudge.ingest.values import parse
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store.database import Database
 
@@ -54,8 +55,8 @@ def refusing(*parameters: str) -> Any:
     return [Depends(check)]
 
 
-def new_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/api", tags=[tag], route_class=BoundedRoute)
+def new_router(tag: str, prefix: str = "/api") -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=Route)
 
 
 async def _workspace(request: Request) -> Workspace:
@@ -82,9 +83,7 @@ Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
-def reply(content: Any, status: int = 200) -> Response:
-    """Skips FastAPI's encoder, which is slow on large runs."""
-    return Response(msgspec.json.encode(content), status, media_type="application/json")
+A_FILE = {"application/octet-stream": "The file."}
 
 
 def download(content: bytes) -> Response:
@@ -99,3 +98,9 @@ def time_out(moment: clock.Micros | None) -> datetime | None:
 
 def time_in(moment: datetime | None) -> clock.Micros | None:
     return None if moment is None else clock.from_datetime(moment)
+
+
+def metadata_in(text: str | None) -> JsonObject:
+    if not isinstance(wanted := parse(text.encode()) if text else {}, dict):
+        raise Invalid("`metadata` must be a JSON object.")
+    return wanted

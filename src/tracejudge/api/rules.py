@@ -8,23 +8,15 @@ from typing import Any, Literal
 from fastapi import Depends, Request, Response
 from sqlalchemy import Connection
 
-from tracejudge.api.routing import (
-    EDITORS,
-    READERS,
-    Id,
-    Ids,
-    TheWorkspace,
-    new_router,
-    reply,
-    time_in,
-    time_out,
-)
+from tracejudge.api.replies import Empty, Page
+from tracejudge.api.replies import rules as replies
+from tracejudge.api.route import reply
+from tracejudge.api.routing import EDITORS, READERS, Id, Ids, TheWorkspace, new_router, time_in
 from tracejudge.api.rule_bodies import NewDecisionModel, NewRule, RuleChange
 from tracejudge.api.rule_views import as_v2, show_rules, structured
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import AnyRule, Automation
 from tracejudge.rules import backfill, editing
 from tracejudge.rules.automations import editing as automations
@@ -68,13 +60,13 @@ async def _create(
     return await _shown(workspace, rule)
 
 
-@router.post("/v1/runs/rules/decision-models", dependencies=_SAVERS)
+@router.post("/v1/runs/rules/decision-models", dependencies=_SAVERS, response_model=replies.Rule)
 async def create_decision_model(workspace: TheWorkspace, body: NewDecisionModel) -> Response:
     """Creates an evaluator, and the rule that applies it."""
     return await _create(workspace, body, body.definition())
 
 
-@router.post("/v1/runs/rules", dependencies=EDITORS)
+@router.post("/v1/runs/rules", dependencies=EDITORS, response_model=replies.Rule)
 async def create_rule(request: Request, workspace: TheWorkspace, body: NewRule) -> Response:
     """Makes an automation, or applies an existing evaluator to another project or dataset."""
     if body.evaluator_id and not body.other_actions:
@@ -93,8 +85,8 @@ async def create_rule(request: Request, workspace: TheWorkspace, body: NewRule) 
     return await _shown(workspace, await workspace.database.write(save))
 
 
-@router.get("/v1/runs/rules", dependencies=READERS)
-@router.get("/v2/runs/rules", dependencies=READERS)
+@router.get("/v1/runs/rules", dependencies=READERS, response_model=list[replies.Rule])
+@router.get("/v2/runs/rules", dependencies=READERS, response_model=Page[replies.RuleV2])
 async def list_rules(
     request: Request,
     workspace: TheWorkspace,
@@ -122,12 +114,12 @@ async def list_rules(
     return reply(shown)
 
 
-@router.get("/v1/runs/rules/{rule_id}", dependencies=READERS)
+@router.get("/v1/runs/rules/{rule_id}", dependencies=READERS, response_model=replies.Rule)
 async def read_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
     return await _shown(workspace, await workspace.database.read(rules.get_any, rule_id))
 
 
-@router.patch("/v1/runs/rules/{rule_id}", dependencies=_SAVERS)
+@router.patch("/v1/runs/rules/{rule_id}", dependencies=_SAVERS, response_model=replies.Rule)
 async def update_rule(
     request: Request, workspace: TheWorkspace, rule_id: Id, body: RuleChange
 ) -> Response:
@@ -176,36 +168,34 @@ async def _change_automation(
 
 
 @router.delete("/v1/runs/rules/{rule_id}", dependencies=EDITORS)
-async def delete_rule(workspace: TheWorkspace, rule_id: Id) -> Response:
+async def delete_rule(workspace: TheWorkspace, rule_id: Id) -> Empty:
     """Its feedback, examples and review items stay, and so does its evaluator."""
     await workspace.database.write(rules.delete, rule_id)
-    return reply({})
+    return Empty()
 
 
 @router.get("/v1/evaluators", dependencies=READERS)
-async def list_evaluators(workspace: TheWorkspace) -> Response:
-    return reply([_version(e) for e in await workspace.database.read(evaluators.all_current)])
+async def list_evaluators(workspace: TheWorkspace) -> list[replies.Evaluator]:
+    return [_version(e) for e in await workspace.database.read(evaluators.all_current)]
 
 
-@router.get("/v1/evaluators/{evaluator_id}/versions", dependencies=READERS)
-async def list_versions(workspace: TheWorkspace, evaluator_id: Id) -> Response:
+@router.get(
+    "/v1/evaluators/{evaluator_id}/versions",
+    dependencies=READERS,
+    summary="List an evaluator's versions",
+)
+async def list_versions(workspace: TheWorkspace, evaluator_id: Id) -> list[replies.Evaluator]:
     """Oldest first."""
     history = await workspace.database.read(evaluators.history, evaluator_id)
-    return reply([_version(evaluator) for evaluator in history])
+    return [_version(evaluator) for evaluator in history]
 
 
 @router.delete("/v1/evaluators/{evaluator_id}", dependencies=EDITORS)
-async def delete_evaluator(workspace: TheWorkspace, evaluator_id: Id) -> Response:
+async def delete_evaluator(workspace: TheWorkspace, evaluator_id: Id) -> Empty:
     await workspace.database.write(evaluators.delete, evaluator_id)
-    return reply({})
+    return Empty()
 
 
-def _version(evaluator: Evaluator) -> JsonObject:
+def _version(evaluator: Evaluator) -> replies.Evaluator:
     learning = evaluator.definition.model_dump(include={"student", "escalation", "corrections"})
-    return structured(evaluator) | {
-        **learning,
-        "id": evaluator.id,
-        "name": evaluator.name,
-        "version": evaluator.version,
-        "saved_at": time_out(evaluator.saved_at),
-    }
+    return replies.Evaluator.of(evaluator, **structured(evaluator), **learning)

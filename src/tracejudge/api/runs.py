@@ -8,7 +8,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from tracejudge.api import run_views
+from tracejudge.api.replies import Page
+from tracejudge.api.replies import traces as replies
+from tracejudge.api.route import Described, reply
 from tracejudge.api.routing import (
+    A_FILE,
     MAX_PAGE,
     READERS,
     Id,
@@ -17,7 +21,6 @@ from tracejudge.api.routing import (
     Words,
     download,
     new_router,
-    reply,
     time_in,
 )
 from tracejudge.domain import clock
@@ -146,7 +149,7 @@ async def _one_run(workspace: Workspace, id: str, fields: run_views.Fields) -> R
     return reply((await workspace.database.read(run_views.show, workspace.vault, [run], fields))[0])
 
 
-@router.post("/v1/runs/query", dependencies=READERS)
+@router.post("/v1/runs/query", dependencies=READERS, response_model=replies.Runs)
 async def query_runs(workspace: TheWorkspace, body: ClassicQuery) -> Response:
     fields = run_views.CLASSIC
     if body.select:
@@ -157,17 +160,17 @@ async def query_runs(workspace: TheWorkspace, body: ClassicQuery) -> Response:
     return reply({"runs": found, "cursors": {"next": cursor, "prev": None}})
 
 
-@router.post("/v1/runs/stats", dependencies=READERS)
+@router.post("/v1/runs/stats", dependencies=READERS, response_model=replies.RunStats)
 async def read_run_stats(workspace: TheWorkspace, body: ClassicQuery) -> Response:
     return reply(await workspace.database.read(run_stats.summarise, body.to_query()))
 
 
-@router.get("/v1/runs/{run_id}", dependencies=READERS)
+@router.get("/v1/runs/{run_id}", dependencies=READERS, response_model=replies.Run)
 async def read_run(workspace: TheWorkspace, run_id: Id) -> Response:
     return await _one_run(workspace, run_id, run_views.CLASSIC)
 
 
-@router.post("/v2/runs/query", dependencies=READERS)
+@router.post("/v2/runs/query", dependencies=READERS, response_model=Page[replies.RunV2])
 async def query_runs_v2(workspace: TheWorkspace, body: RunsQuery) -> Response:
     start, end = body.window(names_its_runs=bool(body.ids or body.trace_id))
     query = RunQuery(
@@ -188,12 +191,12 @@ async def query_runs_v2(workspace: TheWorkspace, body: RunsQuery) -> Response:
     return reply({"items": found, "next_cursor": cursor})
 
 
-@router.get("/v2/runs/{run_id}", dependencies=READERS)
+@router.get("/v2/runs/{run_id}", dependencies=READERS, response_model=replies.RunV2)
 async def read_run_v2(workspace: TheWorkspace, run_id: Id, selects: Words) -> Response:
     return await _one_run(workspace, run_id, run_views.only(run_views.V2, selects))
 
 
-@router.post("/v2/traces/query", dependencies=READERS)
+@router.post("/v2/traces/query", dependencies=READERS, response_model=Page[replies.Trace])
 async def query_traces(workspace: TheWorkspace, body: TracesQuery) -> Response:
     start, end = body.window(names_its_runs=bool(body.trace_ids))
     query = RunQuery(
@@ -213,7 +216,7 @@ async def query_traces(workspace: TheWorkspace, body: TracesQuery) -> Response:
     return reply({"items": items, "next_cursor": cursor})
 
 
-@router.get("/v2/traces/{trace_id}/runs", dependencies=READERS)
+@router.get("/v2/traces/{trace_id}/runs", dependencies=READERS, response_model=Page[replies.RunV2])
 async def list_trace_runs(
     workspace: TheWorkspace,
     trace_id: Id,
@@ -238,6 +241,7 @@ async def list_trace_runs(
 
 
 @router.get("/v1/attachment")
+@Described(gives=A_FILE)
 async def download_attachment(workspace: TheWorkspace, token: str = "") -> Response:
     """`token` comes in the link that a run's reader was given, and is good for an hour."""
     if not (grant := workspace.vault.redeem("attachment", token)):

@@ -10,7 +10,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from tracejudge.api.bodies import read_body
-from tracejudge.api.routing import EDITORS, READERS
+from tracejudge.api.replies import TypedError
+from tracejudge.api.replies import systemone as replies
+from tracejudge.api.route import Described
+from tracejudge.api.routing import EDITORS, READERS, new_router
 from tracejudge.domain import jsontext
 from tracejudge.domain.answers import Answer
 from tracejudge.domain.errors import Invalid, Overloaded, TooLarge, UserError
@@ -54,6 +57,11 @@ _ERRORS: list[tuple[tuple[type[UserError], ...], int, str]] = [
 ]
 
 
+_ERROR_SHAPES = dict.fromkeys((400, 413, 415, 424, 429, 502), TypedError) | {
+    422: replies.FieldFaults
+}
+
+
 class Asked(BaseModel):
     model: str = SDK_DEFAULT
     state: Content
@@ -61,7 +69,7 @@ class Asked(BaseModel):
 
 
 def router(judges: Judges) -> APIRouter:
-    routes = APIRouter(tags=["System One"])
+    routes = new_router("System One", prefix="")
     waiting: WeakKeyDictionary[Judge, int] = WeakKeyDictionary()
 
     def spec_for(model: str) -> JudgeSpec:
@@ -92,7 +100,10 @@ def router(judges: Judges) -> APIRouter:
         answers = wire.write_answers(verdict)
         return {"model": "+".join(sorted(models)), **answers, "usage": usage, "server": SERVER}
 
-    @routes.post("/v1/systemone", dependencies=EDITORS)
+    @routes.post(
+        "/v1/systemone", dependencies=EDITORS, response_model=replies.Answers, summary="Ask a judge"
+    )
+    @Described(body=Asked, errors=_ERROR_SHAPES)
     async def system_one(request: Request) -> Response:
         """Answer questions about a state, with the judge that `model` names."""
         if request.headers.get("content-type", "").startswith("multipart/"):
@@ -107,7 +118,9 @@ def router(judges: Judges) -> APIRouter:
         except UserError as error:
             return _user_error(error)
 
-    @routes.get("/v1/models", dependencies=READERS)
+    @routes.get(
+        "/v1/models", dependencies=READERS, response_model=replies.Models, summary="List models"
+    )
     async def models() -> Response:
         """The judges that are set up, by the names that `model` takes."""
         default = await judges.get(spec_for(SDK_DEFAULT))

@@ -8,6 +8,9 @@ from fastapi import Response
 from sqlalchemy import Connection
 
 from tracejudge.api import run_views
+from tracejudge.api.replies import Page
+from tracejudge.api.replies import traces as replies
+from tracejudge.api.route import reply
 from tracejudge.api.routing import (
     READERS,
     Id,
@@ -16,7 +19,6 @@ from tracejudge.api.routing import (
     TheWorkspace,
     Words,
     new_router,
-    reply,
     time_out,
 )
 from tracejudge.api.runs import PageSize, WindowedQuery, page_of_runs
@@ -36,7 +38,7 @@ class ThreadsQuery(WindowedQuery):
     page_size: PageSize = 20
 
 
-@router.post("/v2/threads/query", dependencies=READERS)
+@router.post("/v2/threads/query", dependencies=READERS, response_model=Page[replies.Thread])
 async def query_threads(database: TheDatabase, body: ThreadsQuery) -> Response:
     filters, (start, end), size = body.filters(body.thread_filter), body.window(), body.page_size
 
@@ -51,7 +53,9 @@ async def query_threads(database: TheDatabase, body: ThreadsQuery) -> Response:
     return reply(await database.read(read))
 
 
-@router.get("/v2/threads/{thread_id:path}/traces", dependencies=READERS)
+@router.get(
+    "/v2/threads/{thread_id:path}/traces", dependencies=READERS, response_model=Page[replies.Turn]
+)
 async def list_thread_traces(
     workspace: TheWorkspace,
     thread_id: str,
@@ -81,7 +85,9 @@ async def list_thread_traces(
     return reply({"items": found, "next_cursor": cursor})
 
 
-@router.get("/v2/threads/{thread_id:path}/stats", dependencies=READERS)
+@router.get(
+    "/v2/threads/{thread_id:path}/stats", dependencies=READERS, response_model=replies.ThreadStats
+)
 async def read_thread_stats(
     database: TheDatabase, thread_id: str, session_id: Id, filter: str | None = None
 ) -> Response:

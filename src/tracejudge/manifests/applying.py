@@ -3,19 +3,19 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.manifests import inventory
-from tracejudge.manifests.changes import Change, changes_in
+from tracejudge.manifests.changes import changes_in
 from tracejudge.manifests.kinds.base import Scene
 from tracejudge.manifests.loading import load
 from tracejudge.manifests.names import Names
 from tracejudge.manifests.planning import Plan
 from tracejudge.manifests.problems import BadManifest, Path
+from tracejudge.manifests.report import Applied
 from tracejudge.manifests.sections import Section
 from tracejudge.manifests.steps import EvaluatorStep
 from tracejudge.rules import editing
@@ -23,14 +23,6 @@ from tracejudge.rules.editing import Draft
 from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, evaluators, rules
-
-
-@dataclass(frozen=True)
-class Report:
-    dry_run: bool
-    changes: list[Change]
-    left_alone: dict[str, int]
-    """How many things of each section the server has that the file does not mention."""
 
 
 class _Rehearsed(Exception):
@@ -45,7 +37,7 @@ async def apply(
     dry_run: bool = False,
     prune: bool = False,
     is_admin: bool = False,
-) -> Report:
+) -> Applied:
     """`variables` fills `${NAME}` in headers and other secrets. Raises BadManifest."""
     source = await asyncio.to_thread(load, content)
 
@@ -79,7 +71,7 @@ async def apply(
     changes = await asyncio.to_thread(lambda: list(changes_in(plan, notices, estimates)))
     others = {"evaluators": len(plan.other_evaluators), "rules": len(plan.other_rules)}
     others |= {each.kind.section: len(each.others) for each in plan.sections if each.others}
-    return Report(dry_run, changes, others)
+    return Applied(dry_run, changes, others)
 
 
 async def _drafts(

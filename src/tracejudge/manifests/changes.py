@@ -2,8 +2,6 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import JsonObject
@@ -12,26 +10,12 @@ from tracejudge.domain.spelling import did_you_mean
 from tracejudge.manifests import headers, writing
 from tracejudge.manifests.planning import Plan
 from tracejudge.manifests.problems import Path
+from tracejudge.manifests.report import Action, Change
 from tracejudge.manifests.sections import Section
 from tracejudge.manifests.steps import EvaluatorStep, RuleStep
 
-Action: TypeAlias = Literal["create", "update", "delete"]
-
 _CONTEXT_LINES = 3
 _MOST_SUGGESTIONS = 20
-
-
-@dataclass(frozen=True)
-class Change:
-    action: Action
-    kind: str
-    """project, dataset, evaluator, rule, destination, queue, automation or alert."""
-    name: str
-    place: dict[str, str] | None = None
-    """For a rule, an automation or an alert: `{"project": name}` or `{"dataset": name}`."""
-    diff: Sequence[str] = ()
-    """Lines of YAML, each after "+ ", "- " or two spaces."""
-    notes: Sequence[str] = ()
 
 
 def changes_in(

@@ -1,9 +1,10 @@
 """Feedback configs, which say what the keys of a rubric take."""
 
-from fastapi import Response
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import review as replies
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -13,11 +14,8 @@ from tracejudge.api.routing import (
     TheDatabase,
     Words,
     new_router,
-    reply,
-    time_out,
 )
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.review import Category, FeedbackConfig, Key, Scale
 from tracejudge.store import bulk, feedback_configs
 
@@ -42,39 +40,43 @@ class ConfigChange(BaseModel):
 
 
 @router.post(PATH, dependencies=EDITORS)
-async def create_config(database: TheDatabase, body: NewConfig) -> Response:
+async def create_feedback_config(database: TheDatabase, body: NewConfig) -> replies.FeedbackConfig:
     if body.is_enforced:
         raise Invalid("tracejudge does not support `is_enforced`: a config binds reviewers only.")
     content = body.feedback_key, body.feedback_config, bool(body.is_lower_score_better)
-    return reply(shown(await database.write(feedback_configs.create, *content)))
+    return shown(await database.write(feedback_configs.create, *content))
 
 
 @router.get(PATH, dependencies=READERS)
-async def list_configs(
+async def list_feedback_configs(
     database: TheDatabase,
     key: Words,
     name_contains: str = "",
     is_enforced: bool = False,
     limit: Limit = 100,
     offset: Offset = 0,
-) -> Response:
+) -> list[replies.FeedbackConfig]:
     found = [
         shown(config)
         for config in await database.read(feedback_configs.every)
         if (not key or config.key in key) and name_contains.casefold() in config.key.casefold()
     ]
-    return reply([] if is_enforced else found[offset : offset + limit])
+    return [] if is_enforced else found[offset : offset + limit]
 
 
 @router.patch(PATH, dependencies=EDITORS)
-async def update_config(database: TheDatabase, body: ConfigChange) -> Response:
-    return reply(shown(await database.write(_change, body)))
+async def update_feedback_config(
+    database: TheDatabase, body: ConfigChange
+) -> replies.FeedbackConfig:
+    return shown(await database.write(_change, body))
 
 
 @router.delete(PATH, dependencies=EDITORS)
-async def delete_config(database: TheDatabase, feedback_key: str = "", id: str = "") -> Response:
+async def delete_feedback_config(
+    database: TheDatabase, feedback_key: str = "", id: str = ""
+) -> Empty:
     await database.write(feedback_configs.delete, id or feedback_key)
-    return reply({})
+    return Empty()
 
 
 def _change(connection: Connection, change: ConfigChange) -> FeedbackConfig:
@@ -91,13 +93,11 @@ def _change(connection: Connection, change: ConfigChange) -> FeedbackConfig:
     )
 
 
-def shown(config: FeedbackConfig) -> JsonObject:
-    return {
-        "id": config.id,
-        "feedback_key": config.key,
-        "feedback_config": config.scale.model_dump(exclude_defaults=True),
-        "is_lower_score_better": config.is_lower_score_better,
-        "is_first": True,
-        "tenant_id": TENANT_ID,
-        "modified_at": time_out(config.modified_at),
-    }
+def shown(config: FeedbackConfig) -> replies.FeedbackConfig:
+    return replies.FeedbackConfig.of(
+        config,
+        feedback_key=config.key,
+        feedback_config=config.scale.model_dump(exclude_defaults=True),
+        is_first=True,
+        tenant_id=TENANT_ID,
+    )

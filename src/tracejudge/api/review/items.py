@@ -7,8 +7,11 @@ from fastapi import Depends, Query, Request, Response
 from pydantic import AliasChoices, BaseModel, Field
 from sqlalchemy import Connection
 
+from tracejudge.api.replies import Empty, Items
+from tracejudge.api.replies import review as replies
 from tracejudge.api.review import common
 from tracejudge.api.review.common import MOST_AT_ONCE, PLATFORM, SECTIONS, Status, TheQueue, Times
+from tracejudge.api.route import reply
 from tracejudge.api.routing import (
     EDITORS,
     MAX_PAGE,
@@ -17,7 +20,6 @@ from tracejudge.api.routing import (
     TheDatabase,
     new_router,
     refusing,
-    reply,
     time_in,
 )
 from tracejudge.domain.errors import Invalid, NotFound
@@ -82,7 +84,7 @@ async def _selection(
 TheSelection = Annotated[Selection, Depends(_selection)]
 
 
-@router.post(ITEMS, dependencies=EDITORS)
+@router.post(ITEMS, dependencies=EDITORS, response_model=Items[replies.QueueItem])
 async def add_items(
     database: TheDatabase, queue: TheQueue, body: Additions, extend_trace_retention: bool = False
 ) -> Response:
@@ -98,7 +100,7 @@ async def add_items(
     return reply({"items": await database.write(add)})
 
 
-@router.get(ITEMS, dependencies=READERS + _NOT_FILTERED_BY)
+@router.get(ITEMS, dependencies=READERS + _NOT_FILTERED_BY, response_model=replies.QueueItems)
 async def list_items(
     database: TheDatabase,
     queue: TheQueue,
@@ -130,33 +132,39 @@ async def list_items(
 
 
 @router.get(f"{ITEMS}/count", dependencies=READERS + _NOT_FILTERED_BY)
-async def count_items(database: TheDatabase, chosen: TheSelection) -> Response:
-    return reply({"count": await database.read(review_items.count, *chosen.conditions())})
+async def count_items(database: TheDatabase, chosen: TheSelection) -> replies.Count:
+    return replies.Count(count=await database.read(review_items.count, *chosen.conditions()))
 
 
 @router.post(f"{ITEMS}/delete", dependencies=EDITORS)
-async def remove_items(database: TheDatabase, queue: TheQueue, body: Removal) -> Response:
+async def remove_items(database: TheDatabase, queue: TheQueue, body: Removal) -> Empty:
     await database.write(review_items.remove, queue.pk, body.item_ids + body.run_ids)
-    return reply({})
+    return Empty()
 
 
-@router.patch(ITEM, dependencies=EDITORS)
+@router.patch(ITEM, dependencies=EDITORS, response_model=replies.QueueItem)
 async def update_item(database: TheDatabase, queue: TheQueue, item_id: Id, body: Times) -> Response:
     return reply(await database.write(common.set_times, queue, item_id, body))
 
 
-@router.get(f"{ITEM}/placement", dependencies=READERS)
+@router.get(f"{ITEM}/placement", dependencies=READERS, summary="Find an item's place")
 async def place_item(
     request: Request, database: TheDatabase, queue: TheQueue, item_id: Id
-) -> Response:
-    return reply(await database.read(_placement, queue, item_id, request.auth.id))
+) -> replies.Placement:
+    return await database.read(_placement, queue, item_id, request.auth.id)
 
 
-@router.post("/v1/platform/annotation-queues/items/{item_id}/status", dependencies=READERS)
-@router.post("/v1/annotation-queues/status/{item_id}", dependencies=READERS)
+@router.post(
+    "/v1/platform/annotation-queues/items/{item_id}/status",
+    dependencies=READERS,
+    summary="Set an item's status",
+)
+@router.post(
+    "/v1/annotation-queues/status/{item_id}", dependencies=READERS, summary="Set an item's status"
+)
 async def set_status(
     request: Request, database: TheDatabase, item_id: Id, body: StatusChange
-) -> Response:
+) -> replies.ItemStatus:
     """`completed` counts as this key's review. No status takes that back."""
 
     def change(connection: Connection) -> bool:
@@ -171,7 +179,7 @@ async def set_status(
         return item.done_at is not None
 
     is_done = await database.write(change)
-    return reply({"queue_item_id": item_id, "is_archived": is_done, **dict(body)})
+    return replies.ItemStatus.of(body, queue_item_id=item_id, is_archived=is_done)
 
 
 def _resolved(connection: Connection, additions: list[Addition]) -> list[NewItem]:
@@ -188,7 +196,9 @@ def _resolved(connection: Connection, additions: list[Addition]) -> list[NewItem
     return new
 
 
-def _placement(connection: Connection, queue: Queue, item_id: str, reviewer_id: str) -> JsonObject:
+def _placement(
+    connection: Connection, queue: Queue, item_id: str, reviewer_id: str
+) -> replies.Placement:
     item = review_items.get(connection, item_id, queue.pk)
     completed = reviews.completions(connection, [item])[item.pk]
     status: Status = "archived" if item.done_at else "needs_my_review"
@@ -198,9 +208,9 @@ def _placement(connection: Connection, queue: Queue, item_id: str, reviewer_id: 
     here, backward = review_items.position(item), status not in _NEWEST_FIRST
     is_ahead = review_items.is_past(here, newest_first=backward)
     before = review_items.page(connection, section.conditions(), 1, here, newest_first=backward)
-    return {
-        "item_type": "THREAD" if item.is_thread else "RUN",
-        "section": status,
-        "position": review_items.count(connection, *section.conditions(), is_ahead),
-        "cursor": str(review_items.position(before[0])) if before else None,
-    }
+    return replies.Placement.of(
+        item_type="THREAD" if item.is_thread else "RUN",
+        section=status,
+        position=review_items.count(connection, *section.conditions(), is_ahead),
+        cursor=str(review_items.position(before[0])) if before else None,
+    )

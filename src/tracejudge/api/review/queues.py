@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
-from fastapi import Request, Response
+from fastapi import Request
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import review as replies
 from tracejudge.api.review import configs
 from tracejudge.api.review.common import QUEUE, TheQueue
 from tracejudge.api.routing import (
@@ -19,11 +21,8 @@ from tracejudge.api.routing import (
     TheDatabase,
     new_router,
     refusing,
-    reply,
-    time_out,
 )
 from tracejudge.domain.errors import Invalid
-from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.review import NewItem, Queue, QueueDefinition, QueueExtras
 from tracejudge.store import access, feedback_configs, projects, review_items, review_queues, runs
 
@@ -70,13 +69,13 @@ class Population(BaseModel):
 
 
 @router.post(PATH, dependencies=EDITORS)
-async def create_queue(database: TheDatabase, body: QueueBody) -> Response:
-    def create(connection: Connection) -> JsonObject:
+async def create_queue(database: TheDatabase, body: QueueBody) -> replies.Queue:
+    def create(connection: Connection) -> replies.Queue:
         queue = review_queues.create(connection, *body.applied_to(None), body.id)
         _populate(connection, Population(queue_id=queue.id, session_ids=body.session_ids or []))
         return _shown(connection, [queue])[0]
 
-    return reply(await database.write(create))
+    return await database.write(create)
 
 
 @router.get(PATH, dependencies=READERS + refusing("tag_value_id"))
@@ -93,7 +92,7 @@ async def list_queues(
     sort_by_desc: bool = False,
     limit: Limit = 100,
     offset: Offset = 0,
-) -> Response:
+) -> list[replies.Queue]:
     found = [
         queue
         for queue in await database.read(review_queues.every)
@@ -103,37 +102,37 @@ async def list_queues(
         if not assigned_to_me or request.auth.id in queue.extras.roster
     ]
     found.sort(key=lambda queue: getattr(queue, sort_by), reverse=sort_by_desc)
-    return reply(await database.read(_shown, found[offset : offset + limit]))
+    return await database.read(_shown, found[offset : offset + limit])
 
 
 @router.post(f"{PATH}/populate", dependencies=EDITORS)
-async def populate_queue(database: TheDatabase, body: Population) -> Response:
+async def populate_queue(database: TheDatabase, body: Population) -> Empty:
     """Adds the root runs of experiments."""
     await database.write(_populate, body)
-    return reply({})
+    return Empty()
 
 
 @router.get(PATH + "/{run_id}/queues", dependencies=READERS)
-async def list_queues_of_run(database: TheDatabase, run_id: Id) -> Response:
+async def list_queues_of_run(database: TheDatabase, run_id: Id) -> list[replies.Queue]:
     pks = {item.queue_pk for item in await database.read(review_items.about, run_id)}
-    return reply(await database.read(_shown, await database.read(review_queues.by_pk, pks)))
+    return await database.read(_shown, await database.read(review_queues.by_pk, pks))
 
 
 @router.get(QUEUE, dependencies=READERS)
-async def read_queue(database: TheDatabase, queue: TheQueue) -> Response:
-    return reply((await database.read(_shown, [queue]))[0])
+async def read_queue(database: TheDatabase, queue: TheQueue) -> replies.Queue:
+    return (await database.read(_shown, [queue]))[0]
 
 
 @router.patch(QUEUE, dependencies=EDITORS)
-async def update_queue(database: TheDatabase, queue: TheQueue, body: QueueBody) -> Response:
+async def update_queue(database: TheDatabase, queue: TheQueue, body: QueueBody) -> replies.Queue:
     changed = await database.write(review_queues.update, queue.id, *body.applied_to(queue))
     return await read_queue(database, changed)
 
 
 @router.delete(QUEUE, dependencies=EDITORS)
-async def delete_queue(database: TheDatabase, queue_id: Id) -> Response:
+async def delete_queue(database: TheDatabase, queue_id: Id) -> Empty:
     await database.write(review_queues.delete, queue_id)
-    return reply({})
+    return Empty()
 
 
 def _populate(connection: Connection, asked: Population) -> None:
@@ -148,7 +147,7 @@ def _populate(connection: Connection, asked: Population) -> None:
         review_items.add(connection, asked.queue_id, new, extend_retention=extends)
 
 
-def _shown(connection: Connection, queues: list[Queue]) -> list[JsonObject]:
+def _shown(connection: Connection, queues: list[Queue]) -> list[replies.Queue]:
     progress = review_items.progress(connection, [queue.pk for queue in queues])
     names = {key.id: key.name for key in access.active_keys(connection)}
     keys = {item.feedback_key for queue in queues for item in queue.definition.rubric}
@@ -157,26 +156,22 @@ def _shown(connection: Connection, queues: list[Queue]) -> list[JsonObject]:
         for key, config in feedback_configs.by_key(connection, keys).items()
     }
     return [
-        {
-            "id": queue.id,
-            "tenant_id": TENANT_ID,
-            "queue_type": "single",
-            "name": queue.name,
-            "description": queue.definition.description,
-            "rubric_instructions": queue.definition.instructions,
-            "rubric_keys": [item.feedback_key for item in queue.definition.rubric],
-            "rubric_items": [
+        replies.Queue.of(
+            queue,
+            queue.definition,
+            queue.extras,
+            tenant_id=TENANT_ID,
+            queue_type="single",
+            rubric_instructions=queue.definition.instructions,
+            rubric_keys=[item.feedback_key for item in queue.definition.rubric],
+            rubric_items=[
                 item.model_dump(exclude_none=True) | configured.get(item.feedback_key, {})
                 for item in queue.definition.rubric
             ],
-            "num_reviewers_per_item": queue.definition.reviews_per_item,
-            "enable_reservations": True,
-            "reservation_minutes": queue.definition.reservation_minutes,
-            "assigned_reviewers": [{"id": id, "name": names.get(id)} for id in queue.extras.roster],
-            **queue.extras.model_dump(exclude={"roster"}),
-            "total_runs": progress[queue.pk].waiting,
-            "created_at": time_out(queue.created_at),
-            "updated_at": time_out(queue.updated_at),
-        }
+            num_reviewers_per_item=queue.definition.reviews_per_item,
+            enable_reservations=True,
+            assigned_reviewers=[{"id": id, "name": names.get(id)} for id in queue.extras.roster],
+            total_runs=progress[queue.pk].waiting,
+        )
         for queue in queues
     ]

@@ -9,8 +9,11 @@ from sqlalchemy import Connection
 
 from tracejudge.access.vault import Vault
 from tracejudge.api import run_views
+from tracejudge.api.replies import Empty
+from tracejudge.api.replies import review as replies
 from tracejudge.api.review import common
 from tracejudge.api.review.common import MOST_AT_ONCE, QUEUE, SECTIONS, Status, TheQueue, Times
+from tracejudge.api.route import reply
 from tracejudge.api.routing import (
     EDITORS,
     READERS,
@@ -20,7 +23,6 @@ from tracejudge.api.routing import (
     TheDatabase,
     TheWorkspace,
     new_router,
-    reply,
     time_in,
 )
 from tracejudge.domain.errors import NotFound
@@ -44,8 +46,18 @@ class Removal(BaseModel):
     exclude_run_ids: list[Id] | None = Field(None, max_length=MOST_AT_ONCE)
 
 
-@router.post(f"{QUEUE}/runs", dependencies=EDITORS)
-@router.post(f"{QUEUE}/runs/by-key", dependencies=EDITORS)
+@router.post(
+    f"{QUEUE}/runs",
+    dependencies=EDITORS,
+    response_model=list[replies.QueueItem],
+    summary="Add runs to a queue",
+)
+@router.post(
+    f"{QUEUE}/runs/by-key",
+    dependencies=EDITORS,
+    response_model=list[replies.QueueItem],
+    summary="Add runs to a queue",
+)
 async def add_runs(
     database: TheDatabase,
     queue: TheQueue,
@@ -60,8 +72,8 @@ async def add_runs(
     return reply(await database.read(common.shown, queue, added))
 
 
-@router.get(f"{QUEUE}/runs", dependencies=READERS)
-async def list_runs(
+@router.get(f"{QUEUE}/runs", dependencies=READERS, response_model=list[replies.QueuedRun])
+async def list_queued_runs(
     request: Request,
     workspace: TheWorkspace,
     queue: TheQueue,
@@ -76,8 +88,8 @@ async def list_runs(
     )
 
 
-@router.get(QUEUE + "/run/{index}", dependencies=READERS)
-async def read_run(
+@router.get(QUEUE + "/run/{index}", dependencies=READERS, response_model=replies.QueuedRun)
+async def read_queued_run(
     request: Request,
     workspace: TheWorkspace,
     queue: TheQueue,
@@ -89,46 +101,48 @@ async def read_run(
     raise NotFound(f"No run is waiting at index {index} of this queue.")
 
 
-@router.patch(QUEUE + "/runs/{item_id}", dependencies=EDITORS)
-async def update_run(database: TheDatabase, queue: TheQueue, item_id: Id, body: Times) -> Response:
+@router.patch(QUEUE + "/runs/{item_id}", dependencies=EDITORS, response_model=replies.QueueItem)
+async def update_queued_run(
+    database: TheDatabase, queue: TheQueue, item_id: Id, body: Times
+) -> Response:
     return reply(await database.write(common.set_times, queue, item_id, body))
 
 
 @router.delete(QUEUE + "/runs/{id}", dependencies=EDITORS)
-async def remove_run(database: TheDatabase, queue: TheQueue, id: Id) -> Response:
+async def remove_run(database: TheDatabase, queue: TheQueue, id: Id) -> Empty:
     """Python gives the run's id, and JavaScript the item's."""
     await database.write(review_items.remove, queue.pk, [id])
-    return reply({})
+    return Empty()
 
 
 @router.post(f"{QUEUE}/runs/delete", dependencies=EDITORS)
-async def remove_runs(database: TheDatabase, queue: TheQueue, body: Removal) -> Response:
+async def remove_runs(database: TheDatabase, queue: TheQueue, body: Removal) -> Empty:
     if body.delete_all:
         await database.write(review_items.clear, queue.pk, but=body.exclude_run_ids or ())
     else:
         await database.write(review_items.remove, queue.pk, body.run_ids or ())
-    return reply({})
+    return Empty()
 
 
 @router.get(f"{QUEUE}/size", dependencies=READERS)
 @router.get(f"{QUEUE}/total_size", dependencies=READERS)
-async def read_size(
+async def count_queued_runs(
     request: Request, database: TheDatabase, queue: TheQueue, status: Status = "open"
-) -> Response:
+) -> replies.Size:
     chosen = _selection(request, queue, status)
-    return reply({"size": await database.read(review_items.count, *chosen.conditions())})
+    return replies.Size(size=await database.read(review_items.count, *chosen.conditions()))
 
 
 @router.get(f"{QUEUE}/total_archived", dependencies=READERS)
-async def count_archived(
+async def count_reviewed_runs(
     database: TheDatabase,
     queue: TheQueue,
     start_time: datetime | None = None,
     end_time: datetime | None = None,
-) -> Response:
+) -> replies.Size:
     period = time_in(start_time), time_in(end_time)
     chosen = Selection(queue_pk=queue.pk, section="done", is_thread=False, done=period)
-    return reply({"size": await database.read(review_items.count, *chosen.conditions())})
+    return replies.Size(size=await database.read(review_items.count, *chosen.conditions()))
 
 
 def _selection(request: Request, queue: Queue, status: Status) -> Selection:

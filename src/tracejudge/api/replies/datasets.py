@@ -1,60 +1,58 @@
 """Datasets, examples and experiments."""
 
-from datetime import datetime
 from typing import Literal
-from uuid import UUID
 
-from tracejudge.api.reference.shapes import Shape
-from tracejudge.api.reference.shapes.traces import FileLink, Object, Run, RunStats, RunV2, Stats
+from tracejudge.api.replies import Id, Object, Shape, Time
+from tracejudge.api.replies.traces import FileLink, Run, RunStats, RunV2, Stats
 
 
 class Dataset(Shape):
-    id: UUID
-    tenant_id: UUID
+    id: Id
+    tenant_id: Id
     name: str
     description: str | None
     data_type: Literal["kv", "llm", "chat"]
     metadata: Object | None
     inputs_schema_definition: Object | None
     outputs_schema_definition: Object | None
-    created_at: datetime
-    modified_at: datetime
+    created_at: Time
+    modified_at: Time
     example_count: int
     session_count: int
-    last_session_start_time: datetime | None
+    last_session_start_time: Time | None
 
 
 class DatasetVersion(Shape):
-    as_of: datetime
+    as_of: Time
     tags: list[str]
 
 
 class Difference(Shape):
-    examples_added: list[UUID]
-    examples_modified: list[UUID]
-    examples_removed: list[UUID]
+    examples_added: list[Id]
+    examples_modified: list[Id]
+    examples_removed: list[Id]
 
 
 class Example(Shape):
-    id: UUID
-    dataset_id: UUID
+    id: Id
+    dataset_id: Id
     inputs: Object
     outputs: Object | None
     metadata: Object | None
-    source_run_id: UUID | None
-    created_at: datetime
-    modified_at: datetime
+    source_run_id: Id | None
+    created_at: Time
+    modified_at: Time
     attachment_urls: dict[str, FileLink]
 
 
 class SavedExamples(Shape):
     count: int
-    example_ids: list[UUID]
-    as_of: datetime | None = None
+    example_ids: list[Id]
+    as_of: Time | None = None
 
 
 class ExampleStatus(Shape):
-    id: UUID
+    id: Id
     status: Literal["UPDATED", "NOT_FOUND"]
 
 
@@ -71,6 +69,6 @@ class ResultV2(Example):
 
 
 class Experiment(RunStats):
-    id: UUID
+    id: Id
     name: str
     session_feedback_stats: Stats

@@ -1,9 +1,6 @@
 """Imported files, and connections to LangSmith."""
 
-from datetime import datetime
-from uuid import UUID
-
-from tracejudge.api.reference.shapes import Shape
+from tracejudge.api.replies import Id, Shape, Time
 from tracejudge.domain.connections import Options
 
 
@@ -13,7 +10,7 @@ class BadRow(Shape):
 
 
 class Imported(Shape):
-    project_id: UUID | None
+    project_id: Id | None
     formats: list[str]
     added: int
     known: int
@@ -21,23 +18,23 @@ class Imported(Shape):
     bad_rows: list[BadRow]
 
 
-class Connection(Options):
-    id: UUID
-    project_id: UUID
+class Connection(Shape, Options):
+    id: Id
+    project_id: Id
     project_name: str
     url: str
-    workspace_id: UUID | None
-    far_project_id: UUID
+    workspace_id: Id | None
+    far_project_id: Id
     far_project_name: str
-    since: datetime
-    read_until: datetime | None
+    since: Time
+    read_until: Time | None
     lag_seconds: float
     runs_read: int
     answers_written: int
     answers_waiting: int
     answers_refused: int
     answers_failed: int
-    waiting_since: datetime | None
+    waiting_since: Time | None
     refused_keys: dict[str, str]
     read_error: str | None
     feedback_error: str | None

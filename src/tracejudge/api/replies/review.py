@@ -1,33 +1,32 @@
 """Review queues, their items and reviews."""
 
-from datetime import datetime
 from typing import Literal
-from uuid import UUID
 
-from tracejudge.api.reference.shapes import Page, Shape
-from tracejudge.api.reference.shapes.traces import Object, Run
-from tracejudge.api.review.common import Status
+from pydantic import Field
+
+from tracejudge.api.replies import Id, Object, Page, Shape, Time
+from tracejudge.api.replies.traces import Run
 from tracejudge.domain.review import RubricItem, Scale
 
 
 class FeedbackConfig(Shape):
-    id: UUID
-    tenant_id: UUID
+    id: Id
+    tenant_id: Id
     feedback_key: str
     feedback_config: Scale
     is_lower_score_better: bool
     is_first: bool
-    modified_at: datetime
+    modified_at: Time
 
 
-class ConfiguredRubricItem(RubricItem):
+class ConfiguredRubricItem(Shape, RubricItem):
     feedback_config: FeedbackConfig | None = None
-    feedback_config_id: UUID | None = None
+    feedback_config_id: Id | None = None
 
 
 class Queue(Shape):
-    id: UUID
-    tenant_id: UUID
+    id: Id
+    tenant_id: Id
     queue_type: Literal["single"]
     name: str
     description: str | None
@@ -40,30 +39,30 @@ class Queue(Shape):
     assigned_reviewers: list[dict[str, str | None]]
     reviewer_access_mode: Literal["any", "assigned"]
     metadata: Object | None
-    default_dataset: UUID | None
+    default_dataset: Id | None
     total_runs: int
-    created_at: datetime
-    updated_at: datetime
+    created_at: Time
+    updated_at: Time
 
 
 class _Queued(Shape):
-    added_at: datetime
-    effective_added_at: datetime
-    last_reviewed_time: datetime | None
+    added_at: Time
+    effective_added_at: Time
+    last_reviewed_time: Time | None
     completed_by: list[str]
 
 
 class QueueItem(_Queued):
-    id: UUID
-    queue_id: UUID
+    id: Id
+    queue_id: Id
     item_type: Literal["RUN", "THREAD"]
-    run_id: UUID | None = None
+    run_id: Id | None = None
     thread_id: str | None = None
-    project_id: UUID
-    start_time: datetime
+    project_id: Id
+    start_time: Time
     is_reserved: bool
     source_type: Literal["API", "RULE"]
-    source_rule_id: UUID | None
+    source_rule_id: Id | None
     origin: str
 
 
@@ -72,7 +71,7 @@ class QueueItems(Page[QueueItem]):
 
 
 class QueuedRun(Run, _Queued):
-    queue_run_id: UUID
+    queue_run_id: Id
     app_path: str
 
 
@@ -86,16 +85,16 @@ class Count(Shape):
 
 class Placement(Shape):
     item_type: Literal["RUN", "THREAD"]
-    section: Status
+    section: Literal["needs_my_review", "needs_others_review", "archived"]
     position: int
     cursor: str | None
 
 
 class ItemStatus(Shape):
-    queue_item_id: UUID
+    queue_item_id: Id
     is_archived: bool
     status: Literal["viewed", "completed"] | None
-    override_added_at: datetime | None
+    override_added_at: Time | None
 
 
 class Label(Shape):
@@ -116,18 +115,17 @@ class KeyReviews(Shape):
     has_final: bool
     final: Label | None
     final_set_by: str | None
-    final_set_at: datetime | None
+    final_set_at: Time | None
 
 
 class Identity(Shape):
-    identity_id: str
-    """The id of an API key."""
+    identity_id: str = Field(description="The id of an API key.")
 
 
 class Completion(Identity):
     ls_user_id: str
     name: str | None
-    completed_at: datetime
+    completed_at: Time
 
 
 class Reviews(Shape):
@@ -144,4 +142,4 @@ class Reviewer(Identity):
     is_on_roster: bool
     completed_count: int
     pending_count: int
-    last_active_at: datetime | None
+    last_active_at: Time | None

@@ -1,4 +1,4 @@
-"""The document is FastAPI's, of a twin of each route that declares all that the route does."""
+"""The OpenAPI document. FastAPI writes it, from a twin of each route that declares everything."""
 
 import inspect
 import re
@@ -14,8 +14,8 @@ from pydantic.json_schema import models_json_schema
 
 from tracejudge.access.keys import Role
 from tracejudge.api.gate import KEYLESS_PATHS, PROBE_PATHS
-from tracejudge.api.reference.operations import Operation, operation_of
-from tracejudge.api.reference.shapes import Error, TypedError
+from tracejudge.api.replies import Error, TypedError
+from tracejudge.api.route import Route
 from tracejudge.api.routing import RoleCheck
 from tracejudge.domain.jsontext import JsonObject
 
@@ -48,7 +48,7 @@ _ERRORS = {
 def document_of(app: FastAPI) -> JsonObject:
     taken: Counter[str] = Counter()
     routes = (context.original_route for context in iter_route_contexts(app.routes))
-    twins = [_twin(route, taken) for route in routes if isinstance(route, APIRoute)]
+    twins = [_twin(route, taken) for route in routes if isinstance(route, Route)]
     document = get_openapi(
         title=app.title,
         version=app.version,
@@ -64,24 +64,22 @@ def document_of(app: FastAPI) -> JsonObject:
     return document
 
 
-def _twin(route: APIRoute, taken: Counter[str]) -> APIRoute:
-    name = route.name.removesuffix("_v2")
-    is_v2 = route.path.startswith("/api/v2/")
-    names = (f"{name}_v2", name) if is_v2 else (name,)
-    operation = operation_of(route.endpoint.__module__, *names)
-    summary = (operation.summary or name.replace("_", " ").capitalize()) + " (v2)" * is_v2
+def _twin(route: Route, taken: Counter[str]) -> APIRoute:
+    described = route.described
+    summary = route.summary or route.name.removesuffix("_v2").replace("_", " ").capitalize()
+    summary += " (v2)" * route.path.startswith("/api/v2/")
     id = "_".join(re.findall(r"\w+", summary.lower().replace("'", "")))
     taken[id] += 1
-    status = operation.status or route.status_code or 200
+    status = route.status_code or 200
     extra = _security(route)
-    if operation.takes:
-        extra["requestBody"] = {"required": True, "content": _content(operation.takes)}
+    if described.takes:
+        extra["requestBody"] = {"required": True, "content": _content(described.takes)}
     return APIRoute(
         route.path,
-        _taking(operation.body, route.endpoint) if operation.body else route.endpoint,
+        _taking(described.body, route.endpoint) if described.body else route.endpoint,
         methods=route.methods,
         dependencies=route.dependencies,
-        tags=route.tags or ["server"],
+        tags=route.tags,
         summary=summary,
         description=route.description,
         operation_id=id if taken[id] == 1 else f"{id}_{taken[id]}",
@@ -89,7 +87,7 @@ def _twin(route: APIRoute, taken: Counter[str]) -> APIRoute:
         response_description=HTTPStatus(status).phrase,
         response_model=None,
         response_class=Response,
-        responses={status: _success(operation)} | _errors(route, operation),
+        responses={status: _success(route)} | _errors(route),
         openapi_extra=extra,
     )
 
@@ -113,17 +111,17 @@ def _security(route: APIRoute) -> JsonObject:
     return {"security": [{scheme: []} for scheme in _SCHEMES], "x-roles": roles}
 
 
-def _success(operation: Operation) -> JsonObject:
-    shape = {} if operation.reply is None else {"model": operation.reply}
-    return shape | ({"content": _content(operation.gives)} if operation.gives else {})
+def _success(route: Route) -> JsonObject:
+    shape = {} if route.reply_shape in (None, Response) else {"model": route.reply_shape}
+    return shape | ({"content": _content(route.described.gives)} if route.described.gives else {})
 
 
-def _errors(route: APIRoute, operation: Operation) -> dict[int | str, JsonObject]:
+def _errors(route: Route) -> dict[int | str, JsonObject]:
     if route.path in KEYLESS_PATHS & PROBE_PATHS:
-        return {code: {"model": shape} for code, shape in operation.errors.items()}
+        return {code: {"model": shape} for code, shape in route.described.errors.items()}
     usual = (401, 403, 404, 413, 422, 429, 503) + (409,) * (route.methods != {"GET"})
     shapes = {code: _naming(TypedError if code == 401 else Error) for code in usual}
-    shapes |= {code: {"model": shape} for code, shape in operation.errors.items()}
+    shapes |= {code: {"model": shape} for code, shape in route.described.errors.items()}
     return {code: {"description": _ERRORS[code]} | shapes[code] for code in sorted(shapes)}
 
 

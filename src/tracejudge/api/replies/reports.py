@@ -1,96 +1,10 @@
-"""Report cards, comparisons, corrections and students."""
+"""Report cards and comparisons."""
 
-from datetime import datetime
 from typing import Literal
-from uuid import UUID
 
-from tracejudge.api.reference.shapes import Shape
-from tracejudge.api.reference.shapes.access import Answer
-from tracejudge.api.reference.shapes.traces import Object
-from tracejudge.domain.learning import Escalation
-from tracejudge.rules.learning.status import CorrectionState, StudentState
-
-
-class Interval(Shape):
-    hits: int
-    rows: int
-    low: float
-    high: float
-
-
-class Share(Interval):
-    value: float
-
-
-class Fit(Shape):
-    id: UUID
-    fitted_at: datetime
-    offered: bool
-    reason: str
-    labels: int
-    labels_needed: int
-    kind: str | None
-    plain: Interval | None
-    corrected: Interval | None
-    plain_loss: float | None
-    corrected_loss: float | None
-    models: list[str]
-    stands_in: bool
-
-
-class Correction(Shape):
-    state: CorrectionState
-    message: str
-    labels: int
-    labels_needed: int
-    warning: str | None
-    latest: Fit | None
-    in_use: Fit | None
-
-
-class StudentQuestion(Shape):
-    state: StudentState
-    message: str
-    standing: Object | None
-    audited: int
-    agreed: int
-    stepped_back_at: datetime | None
-
-
-class Savings(Shape):
-    since: datetime | None
-    judge_calls: int
-    calls_saved: int
-    answers: int
-    student_answers: int
-    audit_calls: int
-    saved_usd: float | None
-
-
-class Student(Shape):
-    is_on: bool
-    target: float | None
-    notice: str
-    fitted_at: datetime | None
-    problem: str | None
-    settled_share: float
-    questions: dict[str, StudentQuestion]
-    savings: Savings
-
-
-class EscalationStatus(Escalation):
-    waiting: int
-    reason: str | None
-
-
-class Learning(Shape):
-    evaluator_id: UUID
-    version: int
-    is_fitting: bool
-    corrections: dict[str, Correction]
-    student: Student
-    escalation: EscalationStatus | None
-    notices: list[str]
+from tracejudge.api.replies import Id, Shape, Time
+from tracejudge.api.replies.learning import Share
+from tracejudge.api.replies.systemone import Answer
 
 
 class Asking(Shape):
@@ -99,15 +13,15 @@ class Asking(Shape):
     asked: int
     remaining: int | None
     cost_usd: float
-    started_at: datetime
+    started_at: Time
 
 
 class _Labelled(Shape):
     row_id: str | None = None
-    run_id: UUID | None = None
+    run_id: Id | None = None
     url: str = ""
     thread_id: str | None = None
-    project_id: UUID | None = None
+    project_id: Id | None = None
     state: str | None
     label: str
     origin: str
@@ -161,7 +75,7 @@ class ReportCard(Shape):
 
 
 class Report(Shape):
-    evaluator_id: UUID
+    evaluator_id: Id
     version: int
     asking: Asking | None
     questions: dict[str, ReportCard]
@@ -178,14 +92,14 @@ class LabelReceipt(Shape):
 
 
 class Drawn(Shape):
-    queue_id: UUID
+    queue_id: Id
     url: str
     random: int
     informative: int
 
 
 class StartedComparison(Shape):
-    id: UUID
+    id: Id
     status: str
 
 
@@ -209,5 +123,5 @@ class QuestionComparison(Shape):
 
 
 class Comparison(Asking):
-    id: UUID
+    id: Id
     questions: dict[str, QuestionComparison]
