@@ -10,6 +10,7 @@ from tracejudge.judges.protocol import NotReady
 from tracejudge.learning import arrays, models, regression
 from tracejudge.learning.correcting import fit_correction
 from tracejudge.learning.examples import Example
+from tracejudge.learning.guards import guarded, guards_for
 from tracejudge.learning.report import report_card
 
 
@@ -73,10 +74,18 @@ def test_left_out_opinions_are_those_of_a_fit_without_the_group(reader, settings
         assert view[:3] @ weights[:-1] + weights[-1] == pytest.approx(left_out[:3], abs=0.01)
 
 
-def test_an_option_that_no_label_has_shown_is_left_to_the_judge(reader):
-    fit = fit_correction(reader, TOPIC, shop.examples(TOPIC, 80))
-    threat = Example("new", "my lawyer will write about the parcel", judged=(0.1, 0.1, 0.8))
-    assert applied(reader, fit, [threat]).tolist() == [[0.1, 0.1, 0.8]]
+@pytest.mark.parametrize("question", [TOPIC, MOOD], ids=lambda question: question.type)
+@pytest.mark.parametrize("labels", [0, 2])
+def test_an_outcome_with_next_to_no_labels_is_left_to_the_judge(reader, question, labels):
+    third = (0.1, 0.1, 0.8)
+    rows = [e for e in shop.examples(question, 120) if e.label < 2]
+    rows += [Example(f"t{n}", f"I will sue you {n}", 2, third) for n in range(labels)]
+    # The judge also gives it wrongly, which says nothing of the rows where it is right.
+    rows[:10] = [replace(e, judged=third) for e in rows[:10]]
+    fit = fit_correction(reader, question, rows)
+    threat = Example("new", "my lawyer will write about the awful parcel", judged=third)
+    assert applied(reader, fit, [threat]).tolist() == [list(third)]
+    assert "its answer stands until more such labels" in fit.reason
 
 
 def test_a_head_that_learnt_single_texts_leaves_conversations_to_the_judge(reader):
@@ -88,25 +97,28 @@ def test_a_head_that_learnt_single_texts_leaves_conversations_to_the_judge(reade
     assert (single[0] > 0.8, others) == (True, [list(judged)] * 2)
 
 
-def test_giving_up_on_a_rare_yes_is_not_offered(reader):
+def test_giving_up_on_a_rare_yes_is_no_way_to_agree_more(reader):
     rng = random.Random(0)
     rows = [
         replace(e, label=int(n >= 4), judged=(0.7, 0.3) if n < 24 else (0.1, 0.9))
         for n, e in enumerate(rng.sample(shop.examples(UPSET, 120), 120))
     ]
     fit = fit_correction(reader, UPSET, rows)
-    assert fit.corrected.value > fit.plain.value
-    assert not fit.offered
-    assert "labelled yes" in fit.reason
+    assert fit.corrected.value == fit.plain.value
+    assert applied(reader, fit, rows[:24]).tolist() == [[0.7, 0.3]] * 24
 
 
-def test_an_offer_says_that_it_finds_fewer_of_a_rare_yes():
-    # The judge's faint yeses are mostly wrong, so a calibration gives up the two that are right.
-    kinds = [(0, 0.99)] * 6 + [(0, 0.55)] * 2 + [(1, 0.55)] * 16 + [(1, 0.1)] * 15
-    rows = [Example(str(n), str(n), label, (p, 1 - p)) for n, (label, p) in enumerate(kinds)]
-    fit = fit_correction(None, UPSET, rows)
-    assert fit.offered
-    assert fit.reason.endswith("But of the 8 labelled yes it finds 6, and the plain judge 8.")
+def test_a_correction_keeps_the_faint_yeses_that_are_right_and_drops_the_fainter():
+    kinds = [(0, 0.99)] * 24 + [(0, 0.7)] * 12 + [(1, 0.7)] * 60 + [(1, 0.55)] * 60
+    kinds += [(1, 0.1)] * 150
+    labels, judged = np.array([k for k, _ in kinds]), np.array([(p, 1 - p) for _, p in kinds])
+    true_share = {0.99: 0.98, 0.7: 0.17, 0.55: 0.02, 0.1: 0.01}
+    calibrated = np.array([(true_share[p], 1 - true_share[p]) for _, p in kinds])
+
+    guards = guards_for(UPSET, labels, judged, calibrated)
+
+    says_yes = guarded(judged, calibrated, guards).argmax(axis=1) == 0
+    assert says_yes.tolist() == [p >= 0.7 for _, p in kinds]
 
 
 def test_too_few_labels_say_how_many_more():

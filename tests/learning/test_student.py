@@ -59,12 +59,12 @@ def test_a_judge_that_cannot_be_predicted_keeps_its_question_and_no_call_is_save
     examples = {"upset": taught(UPSET), "topic": taught(TOPIC, right=0.7), "mood": []}
     fit = teaching.fit_student(reader, QUESTIONS, examples, 0.95)
     assert [standing.qualified for standing in fit.questions.values()] == [True, False, False]
-    assert fit.questions["mood"].reason.startswith("It needs at least 120 more")
+    assert fit.questions["mood"].reason.startswith("It needs at least 143 more")
     assert fit.settled_share == 0
 
 
 def test_a_rare_yes_must_be_seen_often_enough(reader):
-    rows = taught(UPSET)
+    rows = taught(UPSET, 300)
     rare = [e for e in rows if e.answer == 1] + [e for e in rows if e.answer == 0][:3]
     fit = teaching.fit_student(reader, {"upset": UPSET}, {"upset": rare}, 0.95)
     assert fit.model is None
@@ -94,15 +94,27 @@ def test_always_saying_no_to_a_two_percent_question_does_not_qualify():
     assert (standing.qualified, cut) == (False, None)
 
 
-def test_a_student_just_under_its_target_seldom_qualifies():
-    rng, sureness = random.Random(0), np.linspace(0.6, 1, 400)
-    passed = sum(
-        trial(TOPIC, [int(rng.random() > 0.949) for _ in range(400)], [0] * 400, sureness)
-        .standing(0.95, 400)[0]
-        .qualified
-        for _ in range(100)
-    )
-    assert passed <= 10
+def test_a_student_just_under_its_target_seldom_qualifies_however_often_it_tries():
+    rng, sureness = random.Random(0), np.linspace(0.6, 1, 300)
+
+    def ever_qualifies():
+        failed = 0
+        for _ in range(12):
+            references = [int(rng.random() > 0.949) for _ in sureness]
+            standing, _ = trial(TOPIC, references, [0] * 300, sureness).standing(0.95, 300, failed)
+            if standing.qualified:
+                return True
+            failed = standing.failed_tries
+        assert failed == 12
+        return False
+
+    assert sum(ever_qualifies() for _ in range(30)) <= 3
+
+
+def test_a_try_is_spent_only_by_a_fit_that_is_tested_and_a_pass_clears_them(reader):
+    examples = {"upset": taught(UPSET, 300), "topic": taught(TOPIC, 300, right=0.7), "mood": []}
+    fit = teaching.fit_student(reader, QUESTIONS, examples, 0.9, dict.fromkeys(QUESTIONS, 2))
+    assert [standing.failed_tries for standing in fit.questions.values()] == [0, 3, 2]
 
 
 async def test_the_learner_applies_in_one_child_while_the_other_is_held_up(settings, fit):

@@ -6,7 +6,6 @@ not hide a recent fall. One sum watches all answers and, for a noul, one watches
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from tracejudge.domain.questions import Noul, Question
@@ -49,14 +48,6 @@ class Audit:
             audit = replace(audit, evidence_on_no=max(0.0, self.evidence_on_no + step))
         worst = max(audit.evidence, audit.evidence_on_yes, audit.evidence_on_no)
         return replace(audit, failed=self.failed or worst >= _ALARM)
-
-
-def audit_of(question: Question, target: float, pairs: Iterable[tuple[int | None, int]]) -> Audit:
-    """The test over (student's outcome, judge's outcome) pairs, oldest first."""
-    audit = Audit()
-    for student, judge in pairs:
-        audit = audit.after(question, target, student, judge)
-    return audit
 
 
 def _step(target: float, missed: bool) -> float:

@@ -1,17 +1,20 @@
 """Fits a correction, and finds by cross-validation whether it beats the plain judge."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tracejudge.domain.questions import Choice, Noul, Question, Score
+from tracejudge.domain.labels import text_of
+from tracejudge.domain.questions import Choice, Question, Score
 from tracejudge.learning import bounds, regression
 from tracejudge.learning.examples import Example, groups_of, no_opinion
 from tracejudge.learning.features import Reader, Views
 from tracejudge.learning.fits import LABELS_FOR_A_HEAD, MOST_LABELS, CorrectionFit
+from tracejudge.learning.guards import guarded, guards_for
 from tracejudge.learning.heads import Floats
 from tracejudge.learning.models import Correction
 from tracejudge.learning.regression import Indices, Table
@@ -20,7 +23,7 @@ from tracejudge.learning.report import LEAST_LABELS
 MANY_OPTIONS = 10
 
 _FOLDS = 5
-_FEWEST_OF_AN_OUTCOME = 3
+_FEWEST_DIFFERING_LABELS = 3
 _LEAST_SHARE_OF_A_LAYOUT = 0.02
 _CLEAR_GAIN = 1.28  # standard errors: luck gives as much one time in ten
 
@@ -38,28 +41,34 @@ class _Lessons:
     options: Views | None = None
 
     def fit(self, mask: NDArray[np.bool_]) -> Correction:
+        """With no guards yet: those are set from its held-out answers."""
         question, labels, judged = self.question, self.labels[mask], self.judged[mask]
-        stage, strange = regression.FirstStage([], []), np.zeros(2, dtype=bool)
+        stage, unknown_layouts = regression.FirstStage([], []), np.zeros(2, dtype=bool)
         if self.table:
             layouts = np.bincount(self.table.views.layouts[mask], minlength=2)
-            strange = layouts < _LEAST_SHARE_OF_A_LAYOUT * len(labels)
+            unknown_layouts = layouts < _LEAST_SHARE_OF_A_LAYOUT * len(labels)
             stage = regression.first_stage(
                 question, self.table, self.options, np.flatnonzero(mask), labels, self.groups[mask]
             )
         has, count = self.answered[mask], len(question.outcomes)
         opinions = [opinion[has] for opinion in stage.left_out]
         head = regression.blend(question, stage.linear, opinions, judged[has], labels[has])
-        given = np.bincount(judged[has].argmax(axis=1), minlength=count)
-        untested = (np.bincount(labels, minlength=count) == 0) & (given < _FEWEST_OF_AN_OUTCOME)
-        return Correction(self.encoders, head, untested, strange)
+        return Correction(self.encoders, head, np.zeros(count), unknown_layouts)
 
-    def held_out(self) -> Floats:
-        """Both stages are fitted afresh without each fold."""
-        chances = np.zeros_like(self.judged)
-        for fold in regression.folds_of(self.groups, _FOLDS):
+    def guards(self, unguarded: Floats, mask: NDArray[np.bool_]) -> Floats:
+        return guards_for(self.question, self.labels[mask], self.judged[mask], unguarded[mask])
+
+    def trial(self) -> "_Trial":
+        """Both stages and the guards are fitted afresh without each fold."""
+        folds = regression.folds_of(self.groups, _FOLDS)
+        unguarded, held_out = np.zeros((2, *self.judged.shape))
+        for fold in folds:
             views = Views(*(view[fold] for view in self.table.views)) if self.table else None
-            chances[fold] = self.fit(~fold).apply(views, self.judged[fold])
-        return chances
+            unguarded[fold] = self.fit(~fold).apply(views, self.judged[fold])
+        for fold in folds:
+            guards = self.guards(unguarded, ~fold)
+            held_out[fold] = guarded(self.judged[fold], unguarded[fold], guards)
+        return _Trial(self, unguarded, held_out)
 
     def losses(self, chances: Floats) -> Floats:
         """Brier's score. For levels it is taken of the running sums, so a near miss costs less."""
@@ -68,6 +77,12 @@ class _Lessons:
             errors = errors.cumsum(axis=1)
         losses: Floats = (errors**2).sum(axis=1)
         return losses
+
+
+class _Trial(NamedTuple):
+    lessons: _Lessons
+    unguarded: Floats
+    held_out: Floats
 
 
 def fit_correction(
@@ -90,10 +105,12 @@ def fit_correction(
         table = Table(reader.read(states, encoders).views)
         options = regression.options_of(question, reader, encoders)
         candidates.append(replace(candidates[0], encoders=encoders, table=table, options=options))
-    lessons, held_out = min(
-        ((candidate, candidate.held_out()) for candidate in candidates),
-        key=lambda pair: pair[0].losses(pair[1])[counted].mean(),
+    lessons, unguarded, held_out = min(
+        (candidate.trial() for candidate in candidates),
+        key=lambda trial: trial.lessons.losses(trial.held_out)[counted].mean(),
     )
+    every = np.ones(len(rows), dtype=bool)
+    correction = replace(lessons.fit(every), guards=lessons.guards(unguarded, every))
 
     plain, corrected = (
         bounds.rate((chances.argmax(axis=1) == labels)[counted].tolist(), groups[counted].tolist())
@@ -107,13 +124,13 @@ def fit_correction(
         f"On {plain.rows:,} labels that it did not learn from, it agrees with "
         f"{corrected.value:.0%} and the plain judge with {plain.value:.0%}."
     )
-    gain = f"Its probabilities are nearer the truth.{_price(lessons, held_out)}"
+    verdict = objection or "Its probabilities are nearer the truth."
     return CorrectionFit(
         offered=objection is None,
-        reason=f"{figures} {objection or gain}",
+        reason=f"{figures} {verdict}{_left_to_the_judge(question, correction)}",
         labels=len(rows),
         kind="head" if lessons.table else "calibration",
-        model=lessons.fit(np.ones(len(rows), dtype=bool)).packed(),
+        model=correction.packed(),
         plain=plain,
         corrected=corrected,
         plain_loss=float(before.mean()),
@@ -129,7 +146,7 @@ def _too_few(rows: Sequence[Example], separate: int) -> CorrectionFit | None:
             reason += " on judged rows, picked at random from separate threads and states"
         return CorrectionFit(False, f"{reason}.", len(rows), needed)
     others = len(rows) - max(Counter(example.label for example in rows).values())
-    if (needed := _FEWEST_OF_AN_OUTCOME - others) > 0:
+    if (needed := _FEWEST_DIFFERING_LABELS - others) > 0:
         reason = f"The labels hardly differ. It needs {needed} more with another answer."
         return CorrectionFit(False, reason, len(rows), needed)
     return None
@@ -144,26 +161,13 @@ def _objection(lessons: _Lessons, held_out: Floats, counted: NDArray[np.bool_]) 
     by_group = np.bincount(lessons.groups[counted], gains - gains.mean())
     if gains.sum() <= _CLEAR_GAIN * np.linalg.norm(by_group) + 1e-3 * len(gains):
         return "The gain could be luck, or is too small to matter."
-    # Never saying yes to something rare raises agreement, and makes the question useless.
-    for name, _, before, found in _finds(lessons, held_out):
-        if 2 * found < before:
-            return f"But it finds under half as many of the rows labelled {name}."
     return None
 
 
-def _price(lessons: _Lessons, held_out: Floats) -> str:
-    """Agreement hides a loss on something rare, which may be all that the user cares about."""
-    return "".join(
-        f" But of the {rows:,} labelled {name} it finds {found:,}, and the plain judge {before:,}."
-        for name, rows, before, found in _finds(lessons, held_out)
-        if found < 0.9 * before
-    )
-
-
-def _finds(lessons: _Lessons, held_out: Floats) -> Iterator[tuple[str, int, int, int]]:
-    """A noul's yeses and noes: how many, and how many the judge and the correction find."""
-    for outcome, name in enumerate(("yes", "no") if isinstance(lessons.question, Noul) else ()):
-        rows = lessons.answered & (lessons.labels == outcome)
-        said = (chances[rows].argmax(axis=1) for chances in (lessons.judged, held_out))
-        before, found = (int((answers == outcome).sum()) for answers in said)
-        yield name, int(rows.sum()), before, found
+def _left_to_the_judge(question: Question, correction: Correction) -> str:
+    outcomes = np.flatnonzero(correction.guards == 1)
+    if not len(outcomes):
+        return ""
+    others = f" or {len(outcomes) - 1} more" if len(outcomes) > 1 else ""
+    named = f"'{text_of(question, outcomes[0])[:80]}'{others}"
+    return f" Where the judge says {named}, its answer stands until more such labels are given."

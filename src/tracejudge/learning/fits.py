@@ -66,6 +66,8 @@ class Standing:
     """With the judge, on those."""
     recall: tuple[Rate | None, ...] = ()
     """For a noul: of the judge's yeses, then of its noes, those that the student did not miss."""
+    failed_tries: int = 0
+    """Fits in a row that were tested and did not qualify. Each makes the next test stricter."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,7 +62,7 @@ class Applier:
         views = {encoders: self._reader.read([state], encoders).views for encoders in needed}
         corrected = []
         for correction, chances in zip(corrections, judged, strict=True):
-            if len(chances) != len(correction.untested):
+            if len(chances) != len(correction.guards):
                 raise NotReady("A correction was fitted to other outcomes. Fit it again.")
             rows = correction.apply(views.get(tuple(correction.encoders)), np.array([chances]))
             corrected.append(tuple(rows[0].tolist()))

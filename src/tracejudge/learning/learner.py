@@ -49,12 +49,13 @@ class Learner:
         questions: Questions,
         examples: Mapping[str, Sequence[Example]],
         target: float = DEFAULT_TARGET,
+        failed_tries: Mapping[str, int] | None = None,
     ) -> StudentFit:
         """From each question's examples, oldest first. One state has one id under all of them."""
         if not 0.5 <= target < 1:
             raise Invalid("A student's target is at least 0.5 and under 1, such as 0.95.")
         lists = {name: list(examples.get(name, ())) for name in questions}
-        fit: StudentFit = await self._fit("student", questions, lists, target)
+        fit: StudentFit = await self._fit("student", questions, lists, target, failed_tries)
         return fit
 
     async def correct(

@@ -10,6 +10,7 @@ from tracejudge.learning import arrays
 from tracejudge.learning.familiarity import Familiarity
 from tracejudge.learning.features import Reading, Views
 from tracejudge.learning.fits import Declined, Model
+from tracejudge.learning.guards import guarded, has_opinion
 from tracejudge.learning.heads import Floats, Head, opinions_of
 
 
@@ -18,21 +19,22 @@ class Correction:
     encoders: Sequence[str]
     """Empty in a calibration, which does not read the state."""
     head: Head
-    untested: NDArray[np.bool_]
-    """The outcomes of which the labels say nothing. Where the judge gives one, it stands."""
-    strange: NDArray[np.bool_]
-    """Likewise of `Views.layouts`. A head that learnt single texts would read a reply as one."""
+    guards: Floats
+    """For each outcome. See `learning.guards`."""
+    unknown_layouts: NDArray[np.bool_]
+    """Those of `Views.layouts` that are left to the judge, as the labelled states lacked them."""
 
     def apply(self, views: Views | None, judged: Floats) -> Floats:
         chances = self.head.chances(opinions_of(views, self.head.linear) if views else [], judged)
-        has_opinion = np.ptp(judged, axis=1) > 0
-        is_strange = self.strange[views.layouts] if views else False
-        stands = (self.untested[judged.argmax(axis=1)] | is_strange) & has_opinion
-        return np.where(stands[:, None], judged, chances)
+        if views:
+            is_unknown = self.unknown_layouts[views.layouts] & has_opinion(judged)
+            chances = np.where(is_unknown[:, None], judged, chances)
+        return guarded(judged, chances, self.guards)
 
     def packed(self) -> Model:
         about = {"kind": "correction", "encoders": list(self.encoders)}
-        limits = {"untested": self.untested, "strange": self.strange}
+        # The names are those of stored models.
+        limits = {"untested": self.guards, "strange": self.unknown_layouts}
         return arrays.pack(about, {**self.head.to_arrays(), **limits})
 
 
@@ -71,7 +73,7 @@ class Student:
 def unpacked(data: bytes) -> Correction | Student:
     about, held = arrays.unpack(data)
     if about["kind"] == "correction":
-        limits = held["untested"] > 0, held["strange"] > 0
+        limits = held["untested"], held["strange"] > 0
         return Correction(about["encoders"], Head.from_arrays(held), *limits)
     heads = {
         name: Head.from_arrays(arrays.within(f"{number}/", held))

@@ -3,6 +3,9 @@
 It answers its surest states. Wider and wider shares of the held-out states are tested in order,
 stopping at the first that fails, which spends no confidence on trying many. One early miss would
 end such a walk, so three set out from different shares, and divide the doubt between them.
+
+A student that fails is fitted again, and luck would let it through in the end. So all its tries
+share one allowance of doubt: half for the first, a sixth for the second, a twelfth for the third.
 """
 
 from collections.abc import Sequence
@@ -20,29 +23,32 @@ from tracejudge.learning.heads import Floats
 Mask = NDArray[np.bool_]
 
 DOUBT = 0.1
-"""The chance that a bound is passed by luck."""
+"""The chance that luck passes a bound, in any number of tries."""
 
 _STEPS = 50
 _STARTS = (5, 15, 28)  # in steps: a student that takes under a tenth is not worth having
 _CLASSES = ("yes", "no")
 
 
-def too_few(question: Question, examples: Sequence[Example], target: float) -> Standing | None:
-    """The standing of a student that could not qualify even if it never missed."""
+def too_few(
+    question: Question, examples: Sequence[Example], target: float, failed_tries: int
+) -> Standing | None:
+    """The standing of a student that could not qualify even if it never missed. It is no try."""
+    doubt = _doubt_after(failed_tries)
     fair = [example for example in examples if not example.chosen]
     grouped = list(zip(map(_reference, fair), groups_of(fair), strict=True))
-    least = bounds.rows_to_show(target, DOUBT / len(_STARTS)) * _STEPS // _STARTS[-1] + 1
+    least = bounds.rows_to_show(target, doubt / len(_STARTS)) * _STEPS // _STARTS[-1] + 1
     if (needed := least - len({group for _, group in grouped})) > 0:
         reason = f"It needs at least {needed:,} more answers, on separate threads and states."
-        return Standing(False, reason, len(examples))
-    least = bounds.rows_to_show(target, DOUBT)
+        return Standing(False, reason, len(examples), failed_tries=failed_tries)
+    least = bounds.rows_to_show(target, doubt)
     for outcome, name in enumerate(_CLASSES if isinstance(question, Noul) else ()):
         if (seen := len({group for said, group in grouped if said == outcome})) < least:
             reason = (
                 f'The judge has said "{name}" {seen:,} times, on separate threads and states. It '
                 f"takes {least:,} to show that a student would find {target:.0%} of them."
             )
-            return Standing(False, reason, len(examples))
+            return Standing(False, reason, len(examples), failed_tries=failed_tries)
     return None
 
 
@@ -64,25 +70,28 @@ class Trial:
     def taken(self, cut: float) -> Mask:
         return (self._sureness >= cut) & (self._sureness > 0)
 
-    def standing(self, target: float, examples: int) -> tuple[Standing, float | None]:
+    def standing(
+        self, target: float, examples: int, failed_tries: int = 0
+    ) -> tuple[Standing, float | None]:
         """With the least probability at which it may answer, if there is one."""
+        doubt = _doubt_after(failed_tries)
         shares = 1 - np.arange(_STEPS + 1) / _STEPS
         cuts = np.quantile(self._sureness[self._distinct], shares, method="lower").tolist()
         agreeing = set()
         for start in _STARTS:
             for cut in cuts[start:]:
-                if not self._shows(target, self._agrees, self.taken(cut), DOUBT / len(_STARTS)):
+                if not self._shows(target, self._agrees, self.taken(cut), doubt / len(_STARTS)):
                     break
                 agreeing.add(cut)
         if not agreeing:
             reason = f"Even where it is surest, it has not shown {target:.0%} agreement."
-            return Standing(False, reason, examples), None
+            return Standing(False, reason, examples, failed_tries=failed_tries + 1), None
 
         # Recall only falls as the student takes more, so trying many cuts spends nothing here.
         for cut in sorted(agreeing):
             taken = self.taken(cut)
             kept = self._agrees | ~taken
-            if all(self._shows(target, kept, rows, DOUBT) for rows in self._classes):
+            if all(self._shows(target, kept, rows, doubt) for rows in self._classes):
                 agreement = self._rate(self._agrees, taken)
                 assert agreement is not None
                 reason = (
@@ -93,7 +102,7 @@ class Trial:
                 standing = Standing(True, reason, examples, float(taken.mean()), agreement, recall)
                 return standing, float(self._sureness[taken].min())
         reason = f"It has not shown that it keeps {target:.0%} of both the yeses and the noes."
-        return Standing(False, reason, examples), None
+        return Standing(False, reason, examples, failed_tries=failed_tries + 1), None
 
     def _shows(self, target: float, hits: Mask, among: Mask, doubt: float) -> bool:
         """Repeats of a state are no further evidence, but the traffic must meet the target too."""
@@ -105,6 +114,10 @@ class Trial:
 
     def _rate(self, hits: Mask, among: Mask) -> Rate | None:
         return bounds.rate(hits[among].tolist(), self._groups[among].tolist())
+
+
+def _doubt_after(failed_tries: int) -> float:
+    return DOUBT / ((failed_tries + 1) * (failed_tries + 2))
 
 
 def _reference(example: Example) -> int | None:

@@ -46,13 +46,23 @@ class _Course:
 
 
 def fit_student(
-    reader: Reader, questions: Questions, examples: Mapping[str, Sequence[Example]], target: float
+    reader: Reader,
+    questions: Questions,
+    examples: Mapping[str, Sequence[Example]],
+    target: float,
+    failed_tries: Mapping[str, int] | None = None,
 ) -> StudentFit:
+    """`failed_tries` are those of each question's last `Standing`."""
+    failed = Counter(failed_tries)
     states, groups, courses = _gathered(questions, examples)
     standings = {
         name: standing
         for name, course in courses.items()
-        if (standing := qualifying.too_few(course.question, [*course.examples.values()], target))
+        if (
+            standing := qualifying.too_few(
+                course.question, [*course.examples.values()], target, failed[name]
+            )
+        )
     }
     courses = {name: course for name, course in courses.items() if name not in standings}
     if not courses:
@@ -77,7 +87,7 @@ def fit_student(
             chances[counts],
             familiar[rows[counts]],
         )
-        standings[name], cut = trial.standing(target, len(course.examples))
+        standings[name], cut = trial.standing(target, len(course.examples), failed[name])
         if cut is not None:
             heads[name], cuts[name] = head, cut
             asked[rows[counts]] += 1

@@ -23,7 +23,7 @@ class AuditState(NamedTuple):
 
 
 def add(connection: Connection, evaluator_pk: int, tally: Tally) -> bool:
-    """Returns whether a refit is due. Other transactions now wait to touch this student."""
+    """Returns whether this made a refit due. Other transactions now wait to touch this student."""
     insert = bulk.upsert(connection, students).values(
         evaluator_pk=evaluator_pk, since=clock.now(), refit_at=0, **asdict(tally)
     )
@@ -32,7 +32,13 @@ def add(connection: Connection, evaluator_pk: int, tally: Tally) -> bool:
     calls, refit_at = connection.execute(
         upsert.returning(*students.c["judge_calls", "refit_at"])
     ).one()
-    return bool(calls >= refit_at)
+    return bool(calls - tally.judge_calls < refit_at <= calls)
+
+
+def is_refit_due(connection: Connection, evaluator_pk: int) -> bool:
+    own = students.c.evaluator_pk == evaluator_pk
+    is_early = students.c.judge_calls < students.c.refit_at
+    return not connection.scalar(sa.select(sa.exists().where(own, is_early)))
 
 
 def refit_after(connection: Connection, evaluator_pk: int, judge_calls: int) -> None:

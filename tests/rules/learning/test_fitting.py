@@ -113,16 +113,15 @@ def test_a_long_file_sorted_by_label_is_sampled_and_later_labels_are_all_kept():
     assert len(curriculum.with_labels({"upset": []}, {"upset": file})["upset"]) == 2000
 
 
-def test_a_correction_says_what_its_labels_leave_untried():
+def test_a_correction_warns_of_labelled_states_that_are_unlike_the_live_ones():
     def said(labels, live):
         head = CorrectionFindings("", "", kind="head")
-        return " ".join(cautions.of_fit(head, PLAIN.questions["topic"], labels, [live]))
+        return " ".join(cautions.of_fit(head, labels, [live]))
 
     texts = from_a_file([0, 1] * 30)
     assert said(texts, "Ticket: hello") == ""
     assert "are single texts, but the rule's have several" in said(texts, "User: a\nAssistant: b")
     assert said(from_a_file([0, 1], state='{{"input": {}, "output": 1}}'), "Q: a\nA: b") == ""
-    assert said(texts[:1], "hello").startswith("No label is 'delivery', so")
 
 
 class Sure:

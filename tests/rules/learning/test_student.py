@@ -12,8 +12,10 @@ from tests.teaching import (
     choosing,
     fitted,
     judged,
+    label,
     learning,
     messages,
+    settled,
     topic_of,
 )
 from tests.web.browser import Visitor
@@ -68,6 +70,8 @@ def test_a_student_learns_saves_steps_back_and_returns(rig):
     assert savings["saved_usd"] == pytest.approx(saved * 0.272, rel=0.02)
     assert audits["agreed"] == audits["audited"] == savings["audit_calls"] > 0
     assert rig.on(rule)["model_change"] is None
+    label(rig, strange, "topic", "billing")
+    assert settled(rig, rule)["student"]["fitted_at"] == first["fitted_at"]
 
     # The judge changes its mind about everything.
     other = dict(zip(TOPICS, reversed(TOPICS), strict=True))

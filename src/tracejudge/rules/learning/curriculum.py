@@ -13,7 +13,7 @@ from tracejudge.domain.evaluations import original_of
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.learning.examples import Example, fingerprint
 from tracejudge.rules.learning.corrections import newest
-from tracejudge.rules.learning.heads import audits_of, stepped_back_at
+from tracejudge.rules.learning.qualified import audits_of, stepped_back_at
 from tracejudge.store import labelled, lessons
 from tracejudge.store.labelled import Labelled
 from tracejudge.store.lessons import Lesson

@@ -1,13 +1,14 @@
 """What is stored with a fit's arrays: what it was fitted for, and how it did."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.evaluators import Definition
 from tracejudge.learning.bounds import Rate
-from tracejudge.learning.fits import Standing
+from tracejudge.learning.fits import Model, Standing
 
 
 class CorrectionFindings(msgspec.Struct, frozen=True):
@@ -43,6 +44,12 @@ class StudentFindings(msgspec.Struct, frozen=True):
     inputs: str = ""
     questions: dict[str, Taught] = {}
     settled_share: float = 0.0
+
+
+class Fitted(NamedTuple):
+    findings: CorrectionFindings | StudentFindings
+    model: Model | None = None
+    held_out: str | None = None
 
 
 def teacher_of(definition: Definition, key: str) -> str:

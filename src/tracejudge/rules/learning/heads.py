@@ -3,24 +3,18 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
-from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.questions import Question
 from tracejudge.judges.protocol import JudgeInfo, NotReady
 from tracejudge.learning.fits import Model
 from tracejudge.learning.learner import Learner
-from tracejudge.rules.learning import findings
-from tracejudge.rules.learning.findings import StudentFindings, teacher_of
+from tracejudge.rules.learning import qualified
 from tracejudge.rules.learning.panel import Panel, Student
-from tracejudge.store import fits, students
+from tracejudge.store import fits
 from tracejudge.store.database import Database
-from tracejudge.store.students import AuditState
 
 MOST_BYTES = 128 * 2**20
 RETRY_SECONDS = 30.0
@@ -77,7 +71,7 @@ class Heads:
         self, evaluator_pk: int, definition: Definition, judge: JudgeInfo
     ) -> Student | None:
         """Read afresh for each batch, so that a step back holds in every process at once."""
-        fit_id, since = await self._database.read(_at_work, evaluator_pk, definition)
+        fit_id, since = await self._database.read(qualified.at_work, evaluator_pk, definition)
         saves_nothing = judge.bills_per_state and len(since) < len(definition.questions)
         if not since or saves_nothing or isinstance(model := await self._model(fit_id), _Fault):
             return None
@@ -118,37 +112,3 @@ class Heads:
             self._working.popitem(last=False)
         self._working[fit_id] = model
         return model
-
-
-def audits_of(
-    connection: Connection, evaluator_pk: int, definition: Definition
-) -> dict[str, AuditState]:
-    bases = {(key, definition.basis(key)) for key in definition.questions}
-    return students.audit_states(connection, evaluator_pk, bases)
-
-
-def stepped_back_at(audits: Mapping[str, AuditState], key: str) -> Micros | None:
-    return audits[key].stepped_back_at if key in audits else None
-
-
-def may_answer(
-    found: StudentFindings, definition: Definition, audits: Mapping[str, AuditState]
-) -> dict[str, Micros | None]:
-    """The questions that a student qualified for, as they are now, and has not failed since."""
-    return {
-        key: taught.since
-        for key, taught in found.questions.items()
-        if taught.standing.qualified
-        and key in definition.questions
-        and taught.teacher == teacher_of(definition, key)
-        and taught.since == stepped_back_at(audits, key)
-    }
-
-
-def _at_work(
-    connection: Connection, evaluator_pk: int, definition: Definition
-) -> tuple[str, dict[str, Micros | None]]:
-    if not (fit := fits.student_of(connection, evaluator_pk)):
-        return "", {}
-    audits = audits_of(connection, evaluator_pk, definition)
-    return fit.id, may_answer(findings.of_student(fit.findings), definition, audits)

@@ -11,7 +11,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.learning import Tally
 from tracejudge.domain.review import NewItem
 from tracejudge.learning.audit import Audit
-from tracejudge.rules.learning.heads import audits_of
+from tracejudge.rules.learning.qualified import audits_of
 from tracejudge.store import escalations, fits, results, review_items, students
 from tracejudge.store.results import Result
 from tracejudge.store.students import AuditState
@@ -61,7 +61,6 @@ def _count(connection: Connection, studied: list[Result]) -> None:
     evaluator_pk = studied[0].rule.evaluator.pk
     columns = zip(*(astuple(result.tally) for result in studied if result.tally), strict=True)
     if students.add(connection, evaluator_pk, Tally(*map(sum, columns))):
-        students.refit_after(connection, evaluator_pk, FEWEST_NEW_CALLS)
         fits.request(connection, evaluator_pk)
 
 

@@ -13,11 +13,11 @@ from tracejudge.domain.learning import Tally
 from tracejudge.learning.audit import Audit
 from tracejudge.learning.fits import Standing
 from tracejudge.learning.report import LEAST_LABELS
-from tracejudge.rules.learning import cautions, findings, heads
+from tracejudge.rules.learning import cautions, findings, qualified
 from tracejudge.rules.learning.corrections import stands_in
 from tracejudge.rules.learning.findings import CorrectionFindings, StudentFindings
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import escalations, evaluators, fits, labelled, labelled_jobs, rules, students
+from tracejudge.store import escalations, evaluators, fits, labelled, labelled_jobs, students
 from tracejudge.store.fits import Fit
 from tracejudge.store.labelled import Labelled
 from tracejudge.store.labelled_jobs import Job
@@ -107,7 +107,7 @@ def _read(connection: Connection, evaluator: Evaluator, bills_per_state: bool) -
         for key, used in version.definition.corrections.items()
         if key in definition.questions and used.basis != definition.basis(key)
     }
-    live = _live_states(connection, evaluator) if every_fit else set()
+    live = cautions.live_states(connection, evaluator) if every_fit else set()
     corrections = {}
     for key, labels in labelled.examples(connection, evaluator).items():
         fit = latest.get(key)
@@ -122,7 +122,7 @@ def _read(connection: Connection, evaluator: Evaluator, bills_per_state: bool) -
             warnings += ["Its correction went off when the question, judge or state changed."]
         fitted = _fitted(fit) if fit and not fit.problem else None
         if shown := (fitted if fitted and fitted.findings.offered else in_use):
-            warnings += cautions.of_fit(shown.findings, definition.questions[key], labels, live)
+            warnings += cautions.of_fit(shown.findings, labels, live)
         corrections[key] = CorrectionStatus(
             *_correction_state(labels, fit, in_use, asking, is_fitting),
             labels=len(labels),
@@ -133,16 +133,6 @@ def _read(connection: Connection, evaluator: Evaluator, bills_per_state: bool) -
         )
     student = _student(connection, evaluator, latest.get(fits.STUDENT), bills_per_state)
     return Status(is_fitting, corrections, student, escalations.backlog(connection, evaluator.pk))
-
-
-def _live_states(connection: Connection, evaluator: Evaluator) -> set[str]:
-    one_key = list(evaluator.definition.questions)[:1]
-    return {
-        state
-        for rule in rules.search(connection, evaluator_id=evaluator.id)
-        for _, _, state, _ in labelled.recently_judged(connection, rule, one_key, cautions.SAMPLE)
-        if state
-    }
 
 
 def _fitted(fit: Fit) -> FittedCorrection:
@@ -201,8 +191,8 @@ def _student(
         return StudentStatus({}, None, None, None, 0.0, *tally)
     fit = fits.student_of(connection, evaluator.pk)
     found = findings.of_student(fit.findings) if fit else StudentFindings()
-    audits = heads.audits_of(connection, evaluator.pk, definition)
-    ready = heads.may_answer(found, definition, audits)
+    audits = qualified.audits_of(connection, evaluator.pk, definition)
+    ready = qualified.may_answer(found, definition, audits)
     unready = [key for key in definition.questions if key not in ready]
     questions = {}
     for key in definition.questions:
