@@ -62,6 +62,7 @@ def test_classic_readers(traced):
     (child,) = root.child_runs
     assert (root.outputs, root.status, root.total_tokens) == ({"output": "42"}, "success", 4)
     assert (child.run_type, child.parent_run_ids) == ("llm", [root.id])
+    assert root.url.endswith(f"/ui/runs/{root.id}")
     assert child.dotted_order.startswith(f"{root.dotted_order}.")
     assert len(list(traced.client.list_runs(project_id=traced.id, query="question 1"))) == 2
     assert traced.client.get_run_stats(project_ids=[traced.id], run_type="llm")["run_count"] == 3

@@ -79,6 +79,7 @@ COMMON: Fields = {
     "tags": lambda run, _: run.payload.tags or [],
     "events": lambda run, _: run.payload.events or [],
     "extra": lambda run, _: (run.payload.extra or {}) | {"metadata": run.payload.metadata or {}},
+    "app_path": lambda run, _: f"/ui/runs/{run.id}",
     "dotted_order": _dotted_order,
     "parent_run_ids": _ancestor_ids,
     "feedback_stats": lambda run, around: around.stats.get(run.id),

@@ -94,6 +94,7 @@ class _RunFields(_Tokens):
     tags: list[str] = []
     events: list[Any] = []
     extra: Object = {}
+    app_path: str = ""
     dotted_order: str = ""
     parent_run_ids: list[Id] = []
     feedback_stats: Stats | None = None
