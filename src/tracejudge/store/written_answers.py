@@ -48,9 +48,9 @@ class Backlog(NamedTuple):
 
 _earlier = feedback.alias("earlier")
 _IS_RESUMED_THREAD = sa.exists().where(
-    *(_earlier.c[name] == feedback.c[name] for name in ("project_pk", "thread_id", "key")),
-    _earlier.c.thread_id.is_not(None),
-    _earlier.c.pk < feedback.c.pk,
+    _earlier.c.project_pk == feedback.c.project_pk,
+    _earlier.c.thread_id == feedback.c.thread_id,
+    _earlier.c.superseded,
 )
 _ANSWERS = (
     sa.select(followed.c.connection_pk, feedback.c.pk, _IS_RESUMED_THREAD)
