@@ -138,7 +138,7 @@ def _contents(
         summary = _BY_HAND[firing.ending or ""]
     place = ("alerts", alert.id) if alert.id else ("projects", alert.project_id, "alerts")
     page = links.page(*place)
-    runs = _runs_url(links, alert.project_id, definition, since, until)
+    runs = runs_url(links, alert.project_id, definition, since, until)
     notice = Notice(
         state="recovered" if firing.ending else "firing",
         incident=firing.id,
@@ -173,7 +173,7 @@ def _contents(
     return payload, notice
 
 
-def _runs_url(
+def runs_url(
     links: Links, project_id: str, condition: Condition, since: Micros, until: Micros
 ) -> str:
     """The runs behind a window, and of those just the ones that count against it."""
