@@ -6,12 +6,12 @@ from sqlalchemy import Connection
 
 from tracejudge.access.vault import Vault
 from tracejudge.domain.errors import Conflict, Invalid
-from tracejudge.store import bulk, health, key_witness
+from tracejudge.store import bulk, sealed
 
 
-def _opens(vault: Vault, sealed: str) -> bool:
+def _opens(vault: Vault, value: str) -> bool:
     try:
-        vault.unseal(sealed)
+        vault.unseal(value)
     except Invalid:
         return False
     return True
@@ -19,19 +19,19 @@ def _opens(vault: Vault, sealed: str) -> bool:
 
 def fits(connection: Connection, vault: Vault) -> bool:
     """Whether `vault` has the installation's key, or may give it one."""
-    witness = key_witness.read(connection)
+    witness = sealed.witness(connection)
     if witness and _opens(vault, witness):
         return True
-    stored = list(chain.from_iterable(health.sealed_values(connection).values()))
+    stored = list(chain.from_iterable(sealed.values(connection).values()))
     if not witness:
-        return not stored or any(_opens(vault, sealed) for sealed in stored)
+        return not stored or any(_opens(vault, value) for value in stored)
     # A container with no volume has a new key at each start, which does no harm until it is used.
-    return not stored and key_witness.is_alone(connection)
+    return not stored and sealed.is_alone(connection)
 
 
 def unreadable(connection: Connection, vault: Vault) -> str:
     """Such as "2 in secrets, 1 in destinations". Empty if `vault` opens all that is stored."""
-    stored = health.sealed_values(connection)
+    stored = sealed.values(connection)
     counts = {table: sum(not _opens(vault, v) for v in values) for table, values in stored.items()}
     return ", ".join(f"{n} in {table.replace('_', ' ')}" for table, n in counts.items() if n)
 
@@ -53,11 +53,11 @@ def join(connection: Connection, vault: Vault, source: str) -> None:
 
 
 def adopt(connection: Connection, vault: Vault) -> None:
-    key_witness.put(connection, vault.seal("tracejudge"))
+    sealed.put_witness(connection, vault.seal("tracejudge"))
 
 
 def replace(connection: Connection, vault: Vault) -> None:
     """Headers that cannot be read would keep their rule or endpoint from being edited."""
-    stored = chain.from_iterable(health.sealed_values(connection).values())
-    key_witness.clear_optional(connection, [each for each in stored if not _opens(vault, each)])
+    stored = chain.from_iterable(sealed.values(connection).values())
+    sealed.clear_optional(connection, [each for each in stored if not _opens(vault, each)])
     adopt(connection, vault)

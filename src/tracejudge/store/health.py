@@ -1,6 +1,5 @@
 """Looking at a database without changing it, whether or not a server is at work on it."""
 
-from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from tracejudge.store import schema
 from tracejudge.store.database import Database, Operation
 from tracejudge.store.postgres import engine_for
 
@@ -39,17 +37,3 @@ def damage(connection: Connection) -> str | None:
     """The first fault in a SQLite file. This reads all of it."""
     verdict: str = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
     return None if verdict == "ok" else verdict.splitlines()[-1]
-
-
-def sealed_values(connection: Connection) -> dict[str, list[str]]:
-    """Whatever is encrypted, by table. The database may be in an earlier format."""
-    return {table: list(connection.scalars(query)) for table, query in _sealed(connection)}
-
-
-def _sealed(connection: Connection) -> Iterator[tuple[str, sa.Select[Any]]]:
-    present = sa.inspect(connection).get_table_names()
-    for table in schema.metadata.sorted_tables:
-        columns = [column for column in table.c if column.name.startswith("sealed_")]
-        if columns and table.name in present:
-            values = sa.union_all(*(sa.select(c).where(c.is_not(None)) for c in columns))
-            yield table.name, sa.select(values.subquery())

@@ -13,7 +13,7 @@ from tracejudge.access.vault import Vault
 from tracejudge.cli.checkup.findings import Finding
 from tracejudge.domain.errors import Conflict, Invalid, UserError
 from tracejudge.settings import Settings
-from tracejudge.store import health, migrations
+from tracejudge.store import health, migrations, sealed
 from tracejudge.store.database import Database
 
 NEEDED_BYTES = 100 * 10**6
@@ -101,7 +101,7 @@ async def check_encryption(
     except (OSError, ValueError) as error:
         return None, Finding("secrets", "problem", f"Cannot read {file}: {error}", _RESTORE_KEY)
     source, vault = settings.key_source, Vault(key or "")
-    sealed = await database.read(health.sealed_values) if database else {}
+    stored = await database.read(sealed.values) if database else {}
     fault = "is missing" if key is None else "is not the key that was used"
     if database and (counts := await database.read(shared_key.unreadable, vault)):
         message = f"{source} {fault}, so some secrets cannot be read: {counts}."
@@ -112,5 +112,5 @@ async def check_encryption(
         return key, Finding("secrets", "ok", "None are stored, and the first start makes the key.")
     if not given and os.name == "posix" and file.stat().st_mode & 0o077:
         return key, Finding("secrets", "warning", f"Others can read {file}.", f"chmod 600 {file}")
-    count = sum(map(len, sealed.values()))
+    count = sum(map(len, stored.values()))
     return key, Finding("secrets", "ok", f"{source} opens all that are stored ({count}).")

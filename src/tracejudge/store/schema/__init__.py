@@ -6,11 +6,9 @@ run and a child before its parent, and deletion removes them together by trace.
 
 from tracejudge.store.schema import (
     alerts,
-    automations,
     connections,
     deliveries,
     fleet,
-    installation,
     learning,
     reports,
     review,
@@ -53,7 +51,6 @@ __all__ = [
     "answering_models",
     "api_keys",
     "attachments",
-    "automations",
     "backfills",
     "changes",
     "chart_counts",
@@ -72,7 +69,6 @@ __all__ = [
     "extended_traces",
     "feedback",
     "fleet",
-    "installation",
     "learning",
     "metadata",
     "projects",

@@ -2,13 +2,7 @@
 
 import sqlalchemy as sa
 
-from tracejudge.store.schema.columns import (
-    Int,
-    Text,
-    metadata,
-    numbered_table,
-    required,
-)
+from tracejudge.store.schema.columns import Int, Text, metadata, numbered_table, required
 
 api_keys = numbered_table(
     "api_keys",

@@ -7,6 +7,7 @@ from tracejudge.store.schema.columns import (
     Text,
     metadata,
     numbered_table,
+    owned_by,
     partial_index,
     required,
 )
@@ -16,7 +17,7 @@ from tracejudge.store.schema.traces import feedback, runs
 alerts = numbered_table(
     "alerts",
     required("id", Text, unique=True),
-    required("project_pk", Int, sa.ForeignKey("projects.pk", ondelete="CASCADE")),
+    required("project_pk", Int, owned_by("projects.pk")),
     required("name", Text),
     required("definition", Text),
     required("state", Text),
@@ -30,7 +31,7 @@ alerts = numbered_table(
 alert_firings = numbered_table(
     "alert_firings",
     required("id", Text, unique=True),
-    required("alert_pk", Int, sa.ForeignKey("alerts.pk", ondelete="CASCADE")),
+    required("alert_pk", Int, owned_by("alerts.pk")),
     required("summary", Text),
     required("value", sa.Double),
     required("threshold", sa.Double),

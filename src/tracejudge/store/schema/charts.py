@@ -2,12 +2,7 @@
 
 import sqlalchemy as sa
 
-from tracejudge.store.schema.columns import (
-    Int,
-    Text,
-    numbered_table,
-    required,
-)
+from tracejudge.store.schema.columns import Int, Text, numbered_table, owned_by, required
 
 # The charts' counts, for blocks of runs and of feedback; see `store.charts`.
 chart_counts = numbered_table(
@@ -43,7 +38,7 @@ chart_marks = numbered_table(
 
 chart_splits = numbered_table(
     "chart_splits",
-    required("project_pk", Int, sa.ForeignKey("projects.pk", ondelete="CASCADE")),
+    required("project_pk", Int, owned_by("projects.pk")),
     required("key", Text),
     sa.UniqueConstraint("project_pk", "key"),
 )

@@ -34,6 +34,11 @@ def required(name: str, kind: Any, *args: Any, **options: Any) -> sa.Column[Any]
     return sa.Column(name, kind, *args, nullable=False, **options)
 
 
+def owned_by(target: str) -> sa.ForeignKey:
+    """The row is deleted with the one that it refers to."""
+    return sa.ForeignKey(target, ondelete="CASCADE")
+
+
 def numbered_table(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
     pk = sa.Column("pk", Int, primary_key=True)
     return sa.Table(name, metadata, pk, *items, sqlite_autoincrement=True)

@@ -8,6 +8,7 @@ from tracejudge.store.schema.columns import (
     lease_columns,
     metadata,
     numbered_table,
+    owned_by,
     partial_index,
     required,
 )
@@ -22,7 +23,7 @@ far_accounts = numbered_table(
 connections = numbered_table(
     "connections",
     required("id", Text, unique=True),
-    required("project_pk", Int, sa.ForeignKey("projects.pk", ondelete="CASCADE"), unique=True),
+    required("project_pk", Int, owned_by("projects.pk"), unique=True),
     required("account_pk", Int, sa.ForeignKey("far_accounts.pk")),
     required("url", Text),
     sa.Column("workspace_id", Text),
@@ -46,9 +47,7 @@ connections = numbered_table(
 followed = sa.Table(
     "followed",
     metadata,
-    sa.Column(
-        "connection_pk", Int, sa.ForeignKey("connections.pk", ondelete="CASCADE"), primary_key=True
-    ),
+    sa.Column("connection_pk", Int, owned_by("connections.pk"), primary_key=True),
     sa.Column("digest", Int, primary_key=True),
     sa.Column("run_pk", Int),
     # Its start time, for as long as a run has not finished.
@@ -63,9 +62,7 @@ followed = sa.Table(
 erased_runs = sa.Table(
     "erased_runs",
     metadata,
-    sa.Column(
-        "project_pk", Int, sa.ForeignKey("projects.pk", ondelete="CASCADE"), primary_key=True
-    ),
+    sa.Column("project_pk", Int, owned_by("projects.pk"), primary_key=True),
     sa.Column("digest", Int, primary_key=True),
     sqlite_with_rowid=False,
 )
@@ -73,7 +70,7 @@ erased_runs = sa.Table(
 # The outbox of answers. A row stays once it is written, until a later answer replaces it there.
 written_answers = numbered_table(
     "written_answers",
-    required("connection_pk", Int, sa.ForeignKey("connections.pk", ondelete="CASCADE")),
+    required("connection_pk", Int, owned_by("connections.pk")),
     required("feedback_pk", Int),
     # A digest of the evaluator, the subject and the question: the far side holds one of each.
     required("slot", Int),

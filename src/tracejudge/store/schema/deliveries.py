@@ -8,6 +8,7 @@ from tracejudge.store.schema.columns import (
     lease_columns,
     metadata,
     numbered_table,
+    owned_by,
     partial_index,
     required,
 )
@@ -30,7 +31,7 @@ destinations = numbered_table(
 deliveries = numbered_table(
     "deliveries",
     required("id", Text, unique=True),
-    required("destination_pk", Int, sa.ForeignKey("destinations.pk", ondelete="CASCADE")),
+    required("destination_pk", Int, owned_by("destinations.pk")),
     required("source_id", Text),
     required("title", Text),
     sa.Column("order_key", Text),
@@ -53,18 +54,14 @@ deliveries = numbered_table(
 delivery_bodies = sa.Table(
     "delivery_bodies",
     metadata,
-    sa.Column(
-        "delivery_pk", Int, sa.ForeignKey("deliveries.pk", ondelete="CASCADE"), primary_key=True
-    ),
+    sa.Column("delivery_pk", Int, owned_by("deliveries.pk"), primary_key=True),
     required("body", Text),
 )
 
 delivery_traces = sa.Table(
     "delivery_traces",
     metadata,
-    sa.Column(
-        "delivery_pk", Int, sa.ForeignKey("deliveries.pk", ondelete="CASCADE"), primary_key=True
-    ),
+    sa.Column("delivery_pk", Int, owned_by("deliveries.pk"), primary_key=True),
     sa.Column("trace_id", Text, primary_key=True),
     sa.Column("project_pk", Int),
     sa.Index("delivery_traces_by_trace", "trace_id"),

@@ -1,8 +1,15 @@
-"""What the processes on one PostgreSQL agree among themselves."""
+"""What the processes of one installation agree among themselves."""
 
 import sqlalchemy as sa
 
 from tracejudge.store.schema.columns import Int, Text, metadata, required
+
+installation = sa.Table(
+    "installation",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    required("value", Text),
+)
 
 # Each process's part of the calls that an endpoint takes at once; see `store.shares`.
 lane_shares = sa.Table(

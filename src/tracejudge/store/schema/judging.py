@@ -8,6 +8,7 @@ from tracejudge.store.schema.columns import (
     lease_columns,
     metadata,
     numbered_table,
+    owned_by,
     partial_index,
     required,
 )
@@ -110,7 +111,7 @@ weekly_spend = sa.Table(
 backfills = numbered_table(
     "backfills",
     required("id", Text, unique=True),
-    required("rule_pk", Int, sa.ForeignKey("rules.pk", ondelete="CASCADE")),
+    required("rule_pk", Int, owned_by("rules.pk")),
     required("since", Int),
     required("status", Text),
     # The scan goes back in time. This is the last run that it has passed.

@@ -5,12 +5,11 @@ No table here holds a trace's text or ids.
 
 import sqlalchemy as sa
 
-from tracejudge.store.schema.columns import Int, Text, metadata, numbered_table, required
+from tracejudge.store.schema.columns import Int, Text, metadata, numbered_table, owned_by, required
 
 
 def _owner(**options: bool) -> sa.Column[int]:
-    link = sa.ForeignKey("evaluators.pk", ondelete="CASCADE")
-    return required("evaluator_pk", Int, link, **options)
+    return required("evaluator_pk", Int, owned_by("evaluators.pk"), **options)
 
 
 fits = numbered_table(
@@ -63,8 +62,6 @@ audits = sa.Table(
 escalations = sa.Table(
     "escalations",
     metadata,
-    required(
-        "evaluation_pk", Int, sa.ForeignKey("evaluations.pk", ondelete="CASCADE"), primary_key=True
-    ),
+    required("evaluation_pk", Int, owned_by("evaluations.pk"), primary_key=True),
     required("verdict", Text),
 )

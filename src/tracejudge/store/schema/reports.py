@@ -7,6 +7,7 @@ from tracejudge.store.schema.columns import (
     Text,
     metadata,
     numbered_table,
+    owned_by,
     partial_index,
     required,
 )
@@ -14,21 +15,17 @@ from tracejudge.store.schema.columns import (
 STATE_IDENTITY = ("subject", "project_pk", "revision", "evaluator_pk", "template")
 
 
-def _owned_by(target: str) -> sa.ForeignKey:
-    return sa.ForeignKey(target, ondelete="CASCADE")
-
-
 # A state from a file, or one that was made from a labelled run or thread.
 labelled_states = numbered_table(
     "labelled_states",
-    required("evaluator_pk", Int, _owned_by("evaluators.pk")),
+    required("evaluator_pk", Int, owned_by("evaluators.pk")),
     # A digest of the state template. For a file's state it is empty, and the project is 0.
     required("template", Text),
     required("project_pk", Int),
     # A run id, a thread id, or the digest of a file's state.
     required("subject", Text),
     required("revision", Int),
-    sa.Column("rule_pk", Int, _owned_by("rules.pk")),
+    sa.Column("rule_pk", Int, owned_by("rules.pk")),
     # What a file calls the row, and its thread.
     sa.Column("thread_id", Text),
     sa.Column("row_id", Text),
@@ -43,7 +40,7 @@ labelled_states = numbered_table(
 uploaded_labels = sa.Table(
     "uploaded_labels",
     metadata,
-    sa.Column("state_pk", Int, _owned_by("labelled_states.pk"), primary_key=True),
+    sa.Column("state_pk", Int, owned_by("labelled_states.pk"), primary_key=True),
     sa.Column("key", Text, primary_key=True),
     required("outcome", Text),
     # How many levels the score question had that it was given for.
@@ -54,7 +51,7 @@ uploaded_labels = sa.Table(
 labelled_answers = sa.Table(
     "labelled_answers",
     metadata,
-    sa.Column("state_pk", Int, _owned_by("labelled_states.pk"), primary_key=True),
+    sa.Column("state_pk", Int, owned_by("labelled_states.pk"), primary_key=True),
     # A digest of the judge and the question.
     sa.Column("asking", Text, primary_key=True),
     sa.Column("probabilities", Text),
@@ -69,7 +66,7 @@ labelled_jobs = sa.Table(
     metadata,
     # The evaluator's own id, if the job is for its current version.
     sa.Column("id", Text, primary_key=True),
-    required("evaluator_pk", Int, _owned_by("evaluators.pk")),
+    required("evaluator_pk", Int, owned_by("evaluators.pk")),
     # An edit that has not been saved, for a comparison.
     sa.Column("definition", Text),
     sa.Column("sealed_headers", Text),

@@ -7,6 +7,7 @@ from tracejudge.store.schema.columns import (
     Text,
     metadata,
     numbered_table,
+    owned_by,
     partial_index,
     required,
 )
@@ -24,7 +25,7 @@ review_queues = numbered_table(
 review_items = numbered_table(
     "review_items",
     required("id", Text, unique=True),
-    required("queue_pk", Int, sa.ForeignKey("review_queues.pk", ondelete="CASCADE")),
+    required("queue_pk", Int, owned_by("review_queues.pk")),
     required("project_pk", Int),
     # A run id, or a thread id.
     required("subject", Text),
@@ -51,9 +52,7 @@ review_items = numbered_table(
 review_marks = sa.Table(
     "review_marks",
     metadata,
-    sa.Column(
-        "item_pk", Int, sa.ForeignKey("review_items.pk", ondelete="CASCADE"), primary_key=True
-    ),
+    sa.Column("item_pk", Int, owned_by("review_items.pk"), primary_key=True),
     sa.Column("reviewer", Text, primary_key=True),
     required("is_skip", sa.Boolean),
     required("marked_at", Int),

@@ -1,1 +1,0 @@
-"""Rules that act rather than judge."""
