@@ -1,7 +1,9 @@
 """The data folder, the size of a trace, and the log of rejected records."""
 
+import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -16,6 +18,7 @@ from tracejudge.ingest.importing import import_file
 from tracejudge.rules import deletion, expiry
 from tracejudge.store import projects, rejections, schema, trace_sizes
 from tracejudge.store.ingest import store_batch
+from tracejudge.store.sqlite import SQLiteDatabase
 
 
 def mode(path):
@@ -117,3 +120,18 @@ async def test_reasons_expire_with_traces(database):
     await expiry.sweep(database, [await database.write(set_up)])
 
     assert [row.record for row in await database.read(rejections.latest, 9)] == ["new"]
+
+
+async def test_an_expired_reason_is_gone_from_the_disk_though_no_trace_expired(
+    migrated_file, tmp_path
+):
+    def set_up(connection):
+        project = projects.create(connection, "p", base_retention_days=1)
+        rejections.add(connection, [Rejection("old", "Ada's address")])
+        connection.execute(schema.rejections.update().values(received_at=clock.now() - clock.DAY))
+        return project.id
+
+    with closing(SQLiteDatabase(shutil.copy(migrated_file, tmp_path / "t.db"))) as database:
+        await expiry.sweep(database, [await database.write(set_up)])
+
+        assert [file for file in tmp_path.iterdir() if b"Ada's address" in file.read_bytes()] == []

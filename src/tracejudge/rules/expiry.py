@@ -12,17 +12,23 @@ EVERY = clock.HOUR
 async def sweep(database: Database, project_ids: list[str]) -> dict[str, clock.Micros]:
     found = await database.read(projects.search, ids=project_ids) if project_ids else []
     keeping = [project for project in found if project.base_retention_days is not None]
-    if keeping:
-        shortest = min(project.base_retention_days or 0 for project in keeping)
-        await database.write(rejections.forget, clock.now() - shortest * clock.DAY)
-    if any([await _sweep_project(database, project) for project in keeping]):
+    if not keeping:
+        return {}
+    shortest = min(project.base_retention_days or 0 for project in keeping)
+    removed = [await database.write(rejections.forget, clock.now() - shortest * clock.DAY)]
+    for project in keeping:
+        removed += [
+            await _remove_traces(database, project),
+            await _remove_feedback(database, project),
+        ]
+    if any(removed):
         await database.write(blocks.drop_stale_counts)
         await database.purge_log()
     return {project.id: clock.now() + EVERY for project in keeping}
 
 
-async def _sweep_project(database: Database, project: Project) -> bool:
-    """Returns whether any trace had expired."""
+async def _remove_traces(database: Database, project: Project) -> bool:
+    """Returns whether any had expired."""
     position, found_any = None, False
     while True:
         steps, position = await database.read(retention.scan, project, position)
@@ -30,8 +36,14 @@ async def _sweep_project(database: Database, project: Project) -> bool:
             await database.write(retention.remove_expired, project.pk, trace_ids)
             found_any = True
         if position is None:
-            break
+            return found_any
+
+
+async def _remove_feedback(database: Database, project: Project) -> bool:
+    """Returns whether any had outlived its trace for long enough."""
+    found_any = False
     while outlived := await database.read(retention.outlived_feedback, project.pk):
         for pks in bulk.chunks(outlived):
             await database.write(retention.remove_outlived, project.pk, pks)
+        found_any = True
     return found_any

@@ -25,10 +25,13 @@ def add(connection: Connection, rejected: Sequence[Rejection]) -> None:
     connection.execute(rejections.delete().where(rejections.c.pk <= total(connection) - KEPT))
 
 
-def forget(connection: Connection, before: clock.Micros = clock.LATEST) -> None:
-    """A reason can quote what was sent, and nothing tells whose that was. The count stays."""
+def forget(connection: Connection, before: clock.Micros = clock.LATEST) -> bool:
+    """Returns whether there were any. The count stays.
+
+    A reason can quote what was sent, and nothing tells whose trace that was.
+    """
     old = rejections.update().where(rejections.c.received_at <= before, _IS_KEPT)
-    connection.execute(old.values(record="", reason=""))
+    return connection.execute(old.values(record="", reason="")).rowcount > 0
 
 
 def total(connection: Connection) -> int:
