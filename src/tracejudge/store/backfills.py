@@ -64,6 +64,7 @@ class Backfill:
 
 
 def start(connection: Connection, rule_pk: int, since: clock.Micros, estimated: int) -> Backfill:
+    bulk.take_turns(connection, f"backfills of {rule_pk}")
     if _select(connection, backfills.c.rule_pk == rule_pk, backfills.c.status == "running"):
         raise Conflict("This rule has a backfill running. Cancel it, or wait for it to end.")
     id, now = str(uuid.uuid4()), clock.now()
