@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import msgspec
 import sqlalchemy as sa
@@ -17,9 +16,8 @@ from tracejudge.domain.review import Item
 from tracejudge.store import bulk, fits, projects, review_items, threads
 from tracejudge.store import feedback as feedback_store
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.filter_sql.dialects import Condition
 from tracejudge.store.schema import feedback, runs
-
-Condition: TypeAlias = sa.ColumnElement[bool]
 
 IS_LABEL = feedback.c.kind == "label"
 

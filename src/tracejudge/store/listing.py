@@ -1,7 +1,6 @@
 """Which of a project's runs or threads a page shows: newest first, or in the order of a score."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.filters import And, Compare, clauses
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import Filters
-from tracejudge.store import filter_sql, threads
+from tracejudge.store import filter_sql, paging, threads
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.feedback_columns import Column
 from tracejudge.store.filter_sql import logic, shortlists
@@ -117,7 +116,9 @@ class _Query:
         if sort := self._listing.sort:
             is_latest = feedback.c.pk == self._latest(sort.column)
             query = query.where(~sa.exists().where(is_latest, *self._ranks(sort.column)))
-        query = _past(query.add_columns(*keys), keys, after and after[:2], ascending=backwards)
+        query = paging.past(
+            query.add_columns(*keys), keys, after and after[:2], ascending=backwards
+        )
         return self._read(query, limit)
 
     def by_score(
@@ -134,7 +135,7 @@ class _Query:
             is_latest = [in_project, *self._is_about_run(feedback, sort.column), pk >= latest]
         query = query.join_from(self._run, feedback, sa.and_(*is_latest, *self._ranks(sort.column)))
         beyond = after and (after.score, after.time, after.pk)
-        query = _past(query, [score, time, pk], beyond, ascending=sort.ascending != backwards)
+        query = paging.past(query, [score, time, pk], beyond, ascending=sort.ascending != backwards)
         return self._read(query, limit)
 
     def _read(self, query: AnySelect, limit: int) -> list[Place]:
@@ -184,20 +185,6 @@ def _is_about_judge(clause: And) -> bool:
         or (isinstance(term, Compare) and term.field in ("feedback_key", "feedback_score"))
         for term in clause.terms
     )
-
-
-def _past(
-    query: AnySelect,
-    keys: Sequence[sa.ColumnElement[object]],
-    cursor: Sequence[object] | None,
-    *,
-    ascending: bool,
-) -> AnySelect:
-    if cursor and ascending:
-        query = query.where(keys[0] >= cursor[0], sa.tuple_(*keys) > tuple(cursor))
-    elif cursor:
-        query = query.where(keys[0] <= cursor[0], sa.tuple_(*keys) < tuple(cursor))
-    return query.order_by(*(key if ascending else key.desc() for key in keys))
 
 
 def has_runs(connection: Connection, project_pk: int) -> bool:

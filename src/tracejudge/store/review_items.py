@@ -14,15 +14,15 @@ from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.labels import Origin
 from tracejudge.domain.review import Item, NewItem, Progress
-from tracejudge.store import bulk, feedback
+from tracejudge.store import bulk, feedback, paging
 from tracejudge.store.bulk import AnyRow
+from tracejudge.store.filter_sql.dialects import Condition
 from tracejudge.store.runs import Position
 from tracejudge.store.schema import runs
 from tracejudge.store.schema.review import review_items as items
 from tracejudge.store.schema.review import review_marks as marks
 from tracejudge.store.schema.review import review_queues as queues
 
-Condition: TypeAlias = sa.ColumnElement[bool]
 _Subject: TypeAlias = tuple[int, str, bool]
 """A project pk, a run or thread id, and whether it is a thread."""
 
@@ -165,16 +165,12 @@ def page(
     newest_first: bool,
     offset: int = 0,
 ) -> list[Item]:
-    order = [column.desc() if newest_first else column for column in IN_ORDER]
-    query = sa.select(items).where(*where).order_by(*order).limit(limit).offset(offset)
-    if after:
-        query = query.where(is_past(after, newest_first=newest_first))
-    return [Item(*row) for row in connection.execute(query)]
+    query = paging.past(sa.select(items).where(*where), IN_ORDER, after, ascending=not newest_first)
+    return [Item(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 
 def is_past(position: Position, *, newest_first: bool) -> Condition:
-    place = sa.tuple_(*IN_ORDER)
-    return place < tuple(position) if newest_first else place > tuple(position)
+    return paging.is_past(IN_ORDER, position, ascending=not newest_first)
 
 
 def position(item: Item) -> Position:

@@ -17,7 +17,8 @@ from tracejudge.domain.errors import Conflict
 from tracejudge.domain.review import Item, Queue
 from tracejudge.store import bulk, review_items
 from tracejudge.store.bulk import AnyRow
-from tracejudge.store.review_items import IN_ORDER, IS_WAITING, Condition
+from tracejudge.store.filter_sql.dialects import Condition
+from tracejudge.store.review_items import IN_ORDER, IS_WAITING
 from tracejudge.store.schema import api_keys
 from tracejudge.store.schema.review import review_items as items
 from tracejudge.store.schema.review import review_marks as marks
