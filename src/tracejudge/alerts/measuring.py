@@ -15,7 +15,7 @@ from tracejudge.domain.feedback import Kind
 from tracejudge.domain.questions import Choice
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.spelling import did_you_mean
-from tracejudge.store import alert_series, projects, rules
+from tracejudge.store import alert_series, covering, projects
 from tracejudge.store.alert_series import Slot, Span
 
 LONGEST = 7 * clock.DAY
@@ -34,10 +34,8 @@ class Gauge:
     """Measures one project. It remembers the rules and their queues, so it serves one round."""
 
     def __init__(self, connection: Connection, project_id: str) -> None:
-        self.project = project = projects.get(connection, project_id)
-        self.rules = rules.search(connection, project_id=project_id)
-        if project.dataset_id:
-            self.rules += rules.search(connection, dataset_id=project.dataset_id)
+        self.project = projects.get(connection, project_id)
+        self.rules = covering.rules(connection, self.project)
         self._unjudged: dict[int, list[Micros]] = {}
 
     def asking(self, key: str | None) -> list[Rule]:

@@ -18,13 +18,13 @@ from tracejudge.domain.jsontext import Json
 from tracejudge.domain.labels import FINAL, Author, blank, outcome_in, outcome_of, saying
 from tracejudge.domain.questions import Question
 from tracejudge.store import (
+    covering,
     evaluators,
     feedback,
     labels,
     origins,
     projects,
     rejections,
-    rules,
     runs,
 )
 from tracejudge.store.ingest import store_batch
@@ -139,7 +139,7 @@ def _placed(connection: Connection, entry: Feedback) -> tuple[Feedback, list[Que
     else:
         project = None
     if project:
-        asking = [rule.evaluator for rule in rules.search(connection) if rule.covers(project)]
+        asking = [rule.evaluator for rule in covering.rules(connection, project)]
     else:
         asking = evaluators.all_current(connection)
     definitions = (evaluator.definition for evaluator in asking)

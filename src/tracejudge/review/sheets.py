@@ -14,12 +14,12 @@ from tracejudge.domain.runs import Run
 from tracejudge.review import prompts
 from tracejudge.review.prompts import Prompt
 from tracejudge.store import (
+    covering,
     evaluators,
     feedback,
     feedback_configs,
     origins,
     projects,
-    rules,
     runs,
     threads,
 )
@@ -101,11 +101,8 @@ def judged_parts(
 
 
 def evaluators_on(connection: Connection, project: Project, *, of_threads: bool) -> list[Evaluator]:
-    return [
-        rule.evaluator
-        for rule in rules.search(connection)
-        if rule.covers(project) and bool(rule.policy.threads) == of_threads
-    ]
+    judging = covering.rules(connection, project)
+    return [rule.evaluator for rule in judging if rule.policy.threads == of_threads]
 
 
 def runs_of(connection: Connection, item: Item) -> list[Run]:

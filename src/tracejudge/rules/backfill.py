@@ -5,12 +5,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
-from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, Policy, Rule
-from tracejudge.rules.editing import Place
+from tracejudge.rules.editing import Place, count_since
 from tracejudge.rules.selector import entry_for
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, logs, projects, rules, selection
+from tracejudge.store import backfills, bulk, rules, selection
 from tracejudge.store.backfills import Backfill
 from tracejudge.store.queue import Entry
 from tracejudge.store.runs import Position
@@ -33,30 +32,14 @@ def plan(
     since: clock.Micros | None,
     rule: AnyRule | None = None,
 ) -> Past | None:
-    """Counting is slow, so it comes before the write. What `rule` has done is left out."""
+    """Counting is slow, so it comes before the write."""
     if since is None:
         return None
-    unless = logs.has_entry(rule) if rule else None
-    places, on_dataset = place.project_pks(connection), bool(place.dataset_id)
-    return Past(since, selection.count(connection, policy, on_dataset, places, since, unless))
-
-
-def projects_of(connection: Connection, rule: AnyRule) -> dict[int, Project]:
-    if rule.dataset_id:
-        return {p.pk: p for p in projects.search(connection, dataset_id=rule.dataset_id)}
-    return projects.by_pk(connection, {rule.project_pk or 0})
-
-
-def count_unjudged(connection: Connection, rule: AnyRule, since: clock.Micros) -> int:
-    """How many runs or threads a backfill from `since` would queue."""
-    places = projects_of(connection, rule)
-    return selection.count(
-        connection, rule.policy, bool(rule.dataset_id), places, since, unless=logs.has_entry(rule)
-    )
+    return Past(since, count_since(connection, place, policy, since, rule))
 
 
 async def start(workspace: Workspace, rule: AnyRule, since: clock.Micros) -> Backfill:
-    estimated = await workspace.database.read(count_unjudged, rule, since)
+    estimated = await workspace.database.read(count_since, Place.of(rule), rule.policy, since, rule)
     return await workspace.database.write(backfills.start, rule.pk, since, estimated)
 
 
@@ -81,7 +64,7 @@ def _scan(
     connection: Connection, backfill: Backfill, settle_time: clock.Micros
 ) -> tuple[AnyRule, list[Entry], Position | None]:
     rule = rules.get_any(connection, backfill.rule_id)
-    places = projects_of(connection, rule)
+    places = {project.pk: project for project in Place.of(rule).projects(connection)}
     stretch = selection.window(connection, places, backfill.since, backfill.cursor)
     found = selection.among(connection, rule.policy, bool(rule.dataset_id), stretch)
     entries = [entry_for(rule, places[item.project_pk], item, settle_time) for item in found]

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from tracejudge.alerts import editing as alerts
 from tracejudge.domain.filters.tree import Scalar
 from tracejudge.domain.links import Links
-from tracejudge.store import bulk, deletion, projects, rejections
+from tracejudge.store import bulk, deletion, example_copies, projects, rejections
 from tracejudge.store import deletion_targets as targets
 from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
 from tracejudge.store.deletion import Removed, Thread
-from tracejudge.store.deletion_targets import Condition, Copy
-from tracejudge.store.schema import feedback
+from tracejudge.store.example_copies import Copy
+from tracejudge.store.filter_sql.dialects import Condition
 
 
 @dataclass
@@ -68,9 +68,8 @@ async def delete_project(database: Database, links: Links, project_id: str) -> R
     await job.erase_all(targets.of_project(project.pk))
     await job.erase_feedback(targets.feedback_of_project(project.pk))
     job.report.count(await database.write(targets.remove_project, project))
-    await database.write(rejections.forget)
-    await database.purge_log()
-    return job.report
+    job.threads.clear()  # nothing is left of them to mend
+    return await job.finish()
 
 
 @dataclass
@@ -91,7 +90,7 @@ class _Job:
 
     async def erase(self, trace_ids: list[str]) -> None:
         for step in await self.database.read(deletion.into_steps, trace_ids):
-            for copy in await self.database.read(targets.copies, self.project_pk, step):
+            for copy in await self.database.read(example_copies.of_traces, self.project_pk, step):
                 self.report.copies.setdefault(copy.example_id, copy)
             removed = await self.database.write(deletion.erase, self.project_pk, step)
             self.report.count(removed)
@@ -99,7 +98,7 @@ class _Job:
 
     async def erase_feedback(self, which: Condition) -> None:
         while pks := await self.database.read(targets.some_feedback, which):
-            await self.database.write(deletion.delete_where_in, feedback.c.pk, pks)
+            await self.database.write(deletion.remove_feedback, pks)
 
     async def finish(self) -> Report:
         # Not sooner, or a thread would be judged again with turns that were about to go.

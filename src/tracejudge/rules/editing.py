@@ -1,7 +1,7 @@
 """Creating and changing evaluators and rules. Whatever can be checked is checked before saving."""
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -10,9 +10,10 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.judges import JudgeSpec
-from tracejudge.domain.rules import BaseRule, Policy, Rule
+from tracejudge.domain.projects import Project
+from tracejudge.domain.rules import AnyRule, BaseRule, Policy, Rule
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, datasets, evaluators, projects, rules, selection
+from tracejudge.store import backfills, bulk, datasets, evaluators, logs, projects, rules, selection
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,11 +29,18 @@ class Place:
         if bool(self.project_id) == bool(self.dataset_id):
             raise Invalid("A rule needs a project or a dataset, and not both.")
 
-    def project_pks(self, connection: Connection) -> list[int]:
+    @classmethod
+    def of(cls, rule: BaseRule) -> Self:
+        return cls(rule.project_id, rule.dataset_id)
+
+    def projects(self, connection: Connection) -> list[Project]:
         if self.project_id:
-            return [projects.get(connection, self.project_id).pk]
+            return [projects.get(connection, self.project_id)]
         dataset = datasets.get(connection, self.dataset_id or "")
-        return [project.pk for project in projects.search(connection, dataset_id=dataset.id)]
+        return projects.search(connection, dataset_id=dataset.id)
+
+    def project_pks(self, connection: Connection) -> list[int]:
+        return [project.pk for project in self.projects(connection)]
 
 
 @dataclass(frozen=True)
@@ -119,8 +127,9 @@ async def update_rule(
     new = definition and await draft_if_changed(workspace, rule.evaluator, definition)
     wanted, estimated = policy or rule.policy, 0
     if backfill_from is not None:
-        place = Place(rule.project_id, rule.dataset_id)
-        estimated = await workspace.database.read(count_since, place, wanted, backfill_from)
+        estimated = await workspace.database.read(
+            count_since, Place.of(rule), wanted, backfill_from, None if new else rule
+        )
 
     def save(connection: Connection) -> Rule:
         bulk.take_turns(connection, rule.evaluator.id)
@@ -204,6 +213,13 @@ def revise(connection: Connection, evaluator: Evaluator, new: Draft) -> Evaluato
     return evaluators.add_version(connection, evaluator.id, new.definition, new.sealed_headers)
 
 
-def count_since(connection: Connection, place: Place, policy: Policy, since: clock.Micros) -> int:
-    places = place.project_pks(connection)
-    return selection.count(connection, policy, bool(place.dataset_id), places, since)
+def count_since(
+    connection: Connection,
+    place: Place,
+    policy: Policy,
+    since: clock.Micros,
+    rule: AnyRule | None = None,
+) -> int:
+    """How many runs or threads a backfill would queue. What `rule` has done is left out."""
+    project_pks, unless = place.project_pks(connection), logs.has_entry(rule) if rule else None
+    return selection.count(connection, policy, bool(place.dataset_id), project_pks, since, unless)

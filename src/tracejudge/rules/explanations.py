@@ -1,6 +1,6 @@
 """Why a run or thread was not scored or acted on. Non-matches are not stored, so it asks again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeAlias, TypeVar
 
@@ -12,10 +12,11 @@ from tracejudge.domain.errors import NotFound
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.domain.runs import THREAD_KEYS
-from tracejudge.store import changes, logs, projects, rules, runs, selection, threads
+from tracejudge.store import changes, covering, logs, projects, runs, selection, threads
 from tracejudge.store.selection import Examined
 
 R = TypeVar("R", bound=AnyRule)
+_RulesIn: TypeAlias = Callable[[Connection, Project], Sequence[R]]
 Standing: TypeAlias = Literal[
     "unfinished",
     "filtered_out",
@@ -47,31 +48,31 @@ class Explanation(Generic[R]):
 
 def for_run(connection: Connection, run_id: str) -> list[Explanation[Rule]]:
     """One for each rule on the run's project. A thread rule answers for the run's thread."""
-    return _for_run(connection, run_id, rules.search(connection))
+    return _for_run(connection, run_id, covering.rules)
 
 
 def for_thread(connection: Connection, project_id: str, thread_id: str) -> list[Explanation[Rule]]:
-    return _for_thread(connection, project_id, thread_id, rules.search(connection))
+    return _for_thread(connection, project_id, thread_id, covering.rules)
 
 
 def actions_on_run(connection: Connection, run_id: str) -> list[Explanation[Automation]]:
-    return _for_run(connection, run_id, rules.automations(connection))
+    return _for_run(connection, run_id, covering.automations)
 
 
 def actions_on_thread(
     connection: Connection, project_id: str, thread_id: str
 ) -> list[Explanation[Automation]]:
-    return _for_thread(connection, project_id, thread_id, rules.automations(connection))
+    return _for_thread(connection, project_id, thread_id, covering.automations)
 
 
-def _for_run(connection: Connection, run_id: str, every: Sequence[R]) -> list[Explanation[R]]:
+def _for_run(connection: Connection, run_id: str, rules_in: _RulesIn[R]) -> list[Explanation[R]]:
     run = runs.get(connection, run_id)
     project = projects.by_pk(connection, {run.project_pk})[run.project_pk]
     thread_id = run.thread_id or next(
         iter(threads.of_traces(connection, project.pk, [run.trace_id])), None
     )
     found = []
-    for rule in (rule for rule in every if rule.covers(project)):
+    for rule in rules_in(connection, project):
         if not rule.policy.threads:
             found.append(_explain(connection, rule, project, run.id))
         elif thread_id:
@@ -84,15 +85,15 @@ def _for_run(connection: Connection, run_id: str, every: Sequence[R]) -> list[Ex
 
 
 def _for_thread(
-    connection: Connection, project_id: str, thread_id: str, every: Sequence[R]
+    connection: Connection, project_id: str, thread_id: str, rules_in: _RulesIn[R]
 ) -> list[Explanation[R]]:
     project = projects.get(connection, project_id)
     if not threads.turns_of(connection, project.pk, [thread_id], with_payload=False):
         raise NotFound(f"The project has no thread '{thread_id}'.")
     return [
         _explain(connection, rule, project, thread_id)
-        for rule in every
-        if rule.policy.threads and rule.covers(project)
+        for rule in rules_in(connection, project)
+        if rule.policy.threads
     ]
 
 

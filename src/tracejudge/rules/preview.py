@@ -23,7 +23,7 @@ from tracejudge.rules.learning import escalation
 from tracejudge.rules.learning.panel import Panel
 from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import logs, projects, rules, selection, subjects
+from tracejudge.store import rules, selection, subjects
 
 SAMPLE_SIZE = 5
 PATIENCE_SECONDS = 90
@@ -124,9 +124,9 @@ async def preview(workspace: Workspace, trial: Trial, *, ask_judge: bool = True)
 
 def _survey(connection: Connection, trial: Trial, is_edited: bool) -> Preview:
     place, now = trial.place, clock.now()
-    project_pks, on_dataset = place.project_pks(connection), bool(place.dataset_id)
+    known, on_dataset = place.projects(connection), bool(place.dataset_id)
+    project_pks = [project.pk for project in known]
     unsampled = trial.policy.model_copy(update={"sampling_rate": 1.0})
-    known = projects.by_pk(connection, set(project_pks)).values()
     age = now - min((project.created_at for project in known), default=now)
     counts = {
         span: selection.count(connection, unsampled, on_dataset, project_pks, now - span)
@@ -136,10 +136,9 @@ def _survey(connection: Connection, trial: Trial, is_edited: bool) -> Preview:
 
     backfill_count = None
     if trial.backfill_from is not None:
-        judged = logs.has_entry(trial.rule) if trial.rule and not is_edited else None
-        since = trial.backfill_from
-        backfill_count = selection.count(
-            connection, trial.policy, on_dataset, project_pks, since, judged
+        unedited = None if is_edited else trial.rule
+        backfill_count = editing.count_since(
+            connection, place, trial.policy, trial.backfill_from, unedited
         )
 
     own_evaluator = trial.rule.evaluator.id if trial.rule else None

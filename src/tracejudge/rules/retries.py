@@ -6,7 +6,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluations import CAUSES, Evaluation
 from tracejudge.domain.rules import AnyRule
-from tracejudge.rules import backfill
+from tracejudge.rules.editing import Place
 from tracejudge.store import logs, queue, rules, runs, selection
 from tracejudge.store.database import Database
 from tracejudge.store.leases import Priority
@@ -21,7 +21,7 @@ def retry_one(connection: Connection, rule_id: str, subject: str) -> None:
     project_pk = (
         rule.project_pk if rule.policy.threads else runs.get(connection, subject).project_pk
     )
-    if project_pk is None or project_pk not in backfill.projects_of(connection, rule):
+    if project_pk is None or project_pk not in Place.of(rule).project_pks(connection):
         raise Invalid("That run is not in this rule's project.")
     found = selection.examine(connection, rule.policy, bool(rule.dataset_id), project_pk, subject)
     if not found:

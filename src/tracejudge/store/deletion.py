@@ -88,12 +88,12 @@ def erase(connection: Connection, project_pk: int | None, trace_ids: Collection[
     # On PostgreSQL, a run that ingest was rewriting is only seen by a second look.
     while found := lock_runs(connection, project_pk, trace_ids):
         _remove_runs(connection, project_pk, found)
-        delete_where_in(connection, feedback.c.run_id, [run.id for run in found])
+        _delete_where_in(connection, feedback.c.run_id, [run.id for run in found])
         removed += found
     erased.note(connection, removed)
     since = _first_finished(removed)
-    delete_where_in(connection, evaluations.c.pk, _having_seen(connection, _EVALUATIONS, since))
-    delete_where_in(connection, feedback.c.pk, _having_seen(connection, _FEEDBACK, since))
+    _delete_where_in(connection, evaluations.c.pk, _having_seen(connection, _EVALUATIONS, since))
+    remove_feedback(connection, _having_seen(connection, _FEEDBACK, since))
     _remove_leftovers(connection, trace_ids)
     touched = {(run.project_pk, run.thread_id) for run in removed if run.thread_id}
     return Removed(len(removed), len({run.trace_id for run in removed}), touched)
@@ -147,7 +147,11 @@ def mend_threads(connection: Connection, project_pk: int, ids: Collection[str]) 
     changes.append(connection, [(project_pk, turns[-1].trace_id) for turns in remaining.values()])
 
 
-def delete_where_in(connection: Connection, column: sa.Column[Any], values: Iterable[Any]) -> None:
+def remove_feedback(connection: Connection, pks: Iterable[int]) -> None:
+    _delete_where_in(connection, feedback.c.pk, pks)
+
+
+def _delete_where_in(connection: Connection, column: sa.Column[Any], values: Iterable[Any]) -> None:
     for chunk in bulk.chunks(values):
         connection.execute(sa.delete(column.table).where(column.in_(chunk)))
 
@@ -158,10 +162,10 @@ def _remove_runs(connection: Connection, project_pk: int | None, found: Sequence
         of_traces = table.c.trace_id.in_({run.trace_id for run in found})
         connection.execute(table.delete().where(of_traces, in_project(table, project_pk)))
     for column in _OF_RUNS:
-        delete_where_in(connection, column, [run.pk for run in found])
-    delete_where_in(connection, schema.attachments.c.run_id, [run.id for run in found])
+        _delete_where_in(connection, column, [run.pk for run in found])
+    _delete_where_in(connection, schema.attachments.c.run_id, [run.id for run in found])
     early_marks = [run.id for run in found if run.id != run.trace_id]
-    delete_where_in(connection, schema.extended_traces.c.trace_id, early_marks)
+    _delete_where_in(connection, schema.extended_traces.c.trace_id, early_marks)
     deliveries.remove_of_traces(connection, project_pk, {run.trace_id for run in found})
     review_items.forget(connection, found)
     labelled_states.forget(connection, found)
@@ -178,8 +182,8 @@ def _remove_leftovers(connection: Connection, trace_ids: Collection[str]) -> Non
     for column in (feedback.c.trace_id, feedback.c.run_id):
         is_early = feedback.c.subject_start.is_(None)
         connection.execute(feedback.delete().where(column.in_(gone), is_early))
-    delete_where_in(connection, schema.attachments.c.run_id, gone)
-    delete_where_in(connection, schema.extended_traces.c.trace_id, gone)
+    _delete_where_in(connection, schema.attachments.c.run_id, gone)
+    _delete_where_in(connection, schema.extended_traces.c.trace_id, gone)
     timers.cancel(connection, trees.ORPHAN_TIMER, gone)
     blocks.drop_stale_counts(connection)
 
@@ -194,8 +198,9 @@ def _first_finished(found: Iterable[AnyRow]) -> dict[Thread, Micros]:
     return since
 
 
-# Each gives the pk, the project, the thread, and how late a view of the thread the row was made of.
 _is_on_thread = evaluations.c.revision > 0
+
+# Both give the pk, the project, the thread, and the moment as of which the row saw the thread.
 _EVALUATIONS = sa.select(*evaluations.c["pk", "project_pk", "subject", "revision"]).where(
     _is_on_thread,
     # An automation's entries hold no text, and keep it from acting twice.
@@ -210,6 +215,7 @@ _FEEDBACK = sa.select(
 def _having_seen(
     connection: Connection, query: bulk.AnySelect, since: Mapping[Thread, Micros]
 ) -> list[int]:
+    """The pks of the rows that saw their thread at or after its moment in `since`."""
     _, project, thread, _ = query.selected_columns
     pks = []
     for chunk in bulk.chunks(since):

@@ -1,31 +1,19 @@
-"""What a deletion reaches: the traces that it names, examples copied from them, a whole project."""
+"""What a deletion reaches: the traces and feedback that it names, or a whole project."""
 
 from collections.abc import Collection
-from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from tracejudge.domain.datasets import THREAD_KEY
 from tracejudge.domain.filters import And, Compare
 from tracejudge.domain.filters.tree import Scalar
 from tracejudge.domain.projects import Project
 from tracejudge.store import backfills, bulk, deletion, retention, rules, schema, timers
-from tracejudge.store import examples as example_store
 from tracejudge.store.charts import blocks
 from tracejudge.store.deletion import in_project
 from tracejudge.store.filter_sql import entries
-from tracejudge.store.schema import datasets, examples, feedback, run_metadata, run_payloads, runs
-
-Condition = sa.ColumnElement[bool]
-
-
-class Copy(NamedTuple):
-    example_id: str
-    dataset_id: str
-    dataset_name: str
-    run_id: str
-    matched_by: Literal["source_run_id", "thread", "inputs"]
+from tracejudge.store.filter_sql.dialects import Condition
+from tracejudge.store.schema import feedback, run_metadata, runs
 
 
 def of_project(project_pk: int) -> Condition:
@@ -65,50 +53,6 @@ def feedback_of_project(project_pk: int) -> Condition:
 def feedback_of_traces(project_pk: int | None, trace_ids: Collection[str]) -> Condition:
     """No index serves this. It is for answers that have outlived their expired traces."""
     return feedback.c.trace_id.in_(trace_ids) & in_project(feedback, project_pk)
-
-
-def copies(
-    connection: Connection, project_pk: int | None, trace_ids: Collection[str]
-) -> list[Copy]:
-    """Examples that, in any version, were copied from these traces."""
-    in_traces = runs.c.trace_id.in_(trace_ids) & in_project(runs, project_pk)
-    named = sa.select(examples.c.id, datasets.c.id, datasets.c.name).join_from(examples, datasets)
-    linked = named.add_columns(examples.c.source_run_id)
-    sources = examples.c.source_run_id.in_(sa.select(runs.c.id).where(in_traces))
-    query = linked.where(sources).union(linked.where(examples.c.source_run_id.in_(trace_ids)))
-    found = [Copy._make((*row, "source_run_id")) for row in connection.execute(query).all()]
-    if not connection.scalar(sa.select(examples.c.pk).limit(1)):
-        return found
-
-    # A thread's example names one turn, and holds them all.
-    turn = runs.alias("turn")
-    of_threads = named.add_columns(runs.c.id).where(
-        in_traces & runs.c.is_root,
-        (turn.c.project_pk == runs.c.project_pk) & (turn.c.thread_id == runs.c.thread_id),
-        examples.c.source_run_id == turn.c.id,
-        examples.c.metadata.contains(f'"{THREAD_KEY}":', autoescape=True),
-    )
-    found += [Copy._make((*row, "thread")) for row in connection.execute(of_threads.distinct())]
-
-    # The Python SDK's `create_example_from_run` names no source. An experiment's runs have their
-    # examples' inputs too, but there the example came first.
-    came_at = sa.func.coalesce(runs.c.finished_at, runs.c.received_at).label("came_at")
-    originals = sa.select(runs.c.id, came_at, run_payloads.c.inputs).where(
-        in_traces, run_payloads.c.run_pk == runs.c.pk, run_payloads.c.inputs != "{}"
-    )
-    earliest = {run.inputs: run for run in connection.execute(originals.order_by(came_at.desc()))}
-    versions = named.add_columns(examples.c.inputs, examples.c.modified_at).where(
-        examples.c.source_run_id.is_(None)
-    )
-    for digests in bulk.chunks(map(example_store.inputs_digest, earliest)):
-        alike = versions.where(examples.c.inputs_digest.in_(digests))
-        first = {
-            row[:4]: row[4] for row in connection.execute(alike.order_by(examples.c.pk.desc()))
-        }
-        for (*example, inputs), added_at in first.items():
-            if (run := earliest.get(inputs)) and run.came_at <= added_at:
-                found.append(Copy._make((*example, run.id, "inputs")))
-    return found
 
 
 def pause_rules(connection: Connection, project: Project) -> None:

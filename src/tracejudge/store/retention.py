@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.store import bulk, deletion, projects, schema, timers, trees
+from tracejudge.store import bulk, covering, deletion, projects, schema, timers, trees
 from tracejudge.store import runs as run_store
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.runs import Position
@@ -66,7 +66,7 @@ def outlived_feedback(connection: Connection, project_pk: int) -> list[int]:
 
 def remove_outlived(connection: Connection, project_pk: int, pks: Collection[int]) -> None:
     still = connection.scalars(_outlived(connection, project_pk).where(feedback.c.pk.in_(pks)))
-    deletion.delete_where_in(connection, feedback.c.pk, still.all())
+    deletion.remove_feedback(connection, still.all())
 
 
 def _cutoff(days: int | None) -> clock.Micros:
@@ -127,13 +127,12 @@ def _pending_work(connection: Connection, project: Project) -> Iterator[sa.Colum
     changed = sa.select(changes.c.trace_id).where(changes.c.project_pk == project.pk)
     yield runs.c.thread_id.in_(sa.select(turn.c.thread_id).where(turn.c.trace_id.in_(changed)))
 
-    covers = rules.c.project_pk == project.pk
-    if project.dataset_id:
-        covers |= rules.c.dataset_id == project.dataset_id
     scans = sa.select(backfills.c.since, backfills.c.cursor_time).join_from(backfills, rules)
-    scans = scans.where(covers, backfills.c.status == "running", ~backfills.c.scanned_all)
+    scans = scans.where(
+        covering.covers(project), backfills.c.status == "running", ~backfills.c.scanned_all
+    )
     for since, reached in connection.execute(scans).all():
-        ahead = since, 2**62 if reached is None else reached
+        ahead = since, clock.LATEST if reached is None else reached
         yield runs.c.start_time.between(*ahead)
         # A thread is judged when the scan comes to its last turn, with all the earlier ones.
         yield sa.exists().where(

@@ -97,7 +97,7 @@ def _keep_companion_in_step(connection: Connection, automation: Automation) -> N
     if companion:
         rules.remove(connection, companion.pk)
     if wanted:
-        place = Place(automation.project_id, automation.dataset_id)
+        place = Place.of(automation)
         evaluator = evaluators.get(connection, wanted)
         editing.attach(
             connection, name, place, evaluator, policy, enabled=enabled, automation_id=automation.id

@@ -125,13 +125,12 @@ def _examples(
 def carry_out(connection: Connection, plan: Plan) -> None:
     """Only work whose lease still holds is done, so it is done once whoever else has tried."""
     automation = plan.automation
-    is_current = queue.last_edits(connection, {automation.pk}) == {
-        automation.pk: automation.updated_at
-    }
+    edited_at = queue.last_edits(connection, {automation.pk}).get(automation.pk)
     held = leases.still_held(connection, evaluations, list(map(leases.lease_of, plan.claimed)))
     jobs = [job for job in plan.jobs if leases.lease_of(job.entry) in held]
     # After an edit or a deletion, what was prepared may hold what is no longer to be sent.
-    if not is_current or results.deleted_runs(connection, {r.pk for job in jobs for r in job.runs}):
+    run_pks = {run.pk for job in jobs for run in job.runs}
+    if edited_at != automation.updated_at or results.deleted_runs(connection, run_pks):
         leases.give_back(connection, evaluations, held)
         queue.announce_work(connection)
         return
