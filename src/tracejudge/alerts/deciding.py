@@ -51,7 +51,8 @@ def decide(
     It counts towards recovery only then.
     """
     complete = min(horizon.arrived, horizon.unjudged or horizon.arrived)
-    can_fire = complete if _is_misled_by_gaps(condition) else _front(readings, horizon.unjudged)
+    needs_all = _is_misled_by_gaps(condition)
+    can_fire_until = complete if needs_all else _end_of_answers(readings, horizon.unjudged)
     is_silence = condition.attribute == "evaluator_silence"
     compare = _COMPARISONS["lte" if is_silence else condition.operator]
     needed, events = condition.window // condition.step, []
@@ -62,7 +63,7 @@ def decide(
             continue
         # Twice nothing is nothing, which is no change.
         if compare(value, threshold) and value != baseline:
-            if reading.end <= can_fire:
+            if reading.end <= can_fire_until:
                 if not state.is_firing:
                     events.append(Event(True, reading, threshold))
                 since = state.since or reading.end
@@ -90,11 +91,10 @@ def _is_misled_by_gaps(condition: Condition) -> bool:
     return is_count and (condition.is_floor or condition.threshold_multiplier is not None)
 
 
-def _front(readings: Sequence[Reading], unjudged: Micros | None) -> Micros:
-    """Where the answers stop.
+def _end_of_answers(readings: Sequence[Reading], unjudged: Micros | None) -> Micros:
+    """The last window that has an answer of its own, or is judged in full.
 
-    Past it, unjudged windows hold only the tail of what an earlier one held, and a few answers
-    would pass for a whole window's.
+    Later ones hold only the tail of an earlier one's answers, which would pass for a whole window.
     """
     if unjudged is None:
         return readings[-1].end if readings else 0

@@ -27,7 +27,7 @@ def quantity(condition: Condition) -> str:
     if condition.attribute == "feedback_score":
         key = f"{_SPEAKERS[condition.feedback_kind]}'{condition.key}'"
         if condition.picks_feedback:
-            return f"{first} {key} {_sort(condition)}"
+            return f"{first} {key} {_which_entries(condition)}"
         return f"{'Mean' if condition.aggregation == 'avg' else 'Sum'} of {key}"
     return {
         "run_count": f"{first} {'matching ' if condition.filter else ''}{runs}",
@@ -39,7 +39,7 @@ def quantity(condition: Condition) -> str:
     }[condition.attribute]
 
 
-def _sort(condition: Condition) -> str:
+def _which_entries(condition: Condition) -> str:
     bounds = (("more", condition.score_at_least), ("less", condition.score_at_most))
     value = (
         [] if condition.feedback_value is None else [f"with the value '{condition.feedback_value}'"]

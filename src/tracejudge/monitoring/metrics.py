@@ -75,9 +75,8 @@ async def judged(name: str, call: Awaitable[Verdict]) -> Verdict:
 
 def count_evaluations(recorded: Iterable[Mapping[str, Any]]) -> None:
     """Each is the columns that an evaluation was given."""
-    for (status, cause), count in Tally(
-        (r.get("status"), r.get("cause")) for r in recorded
-    ).items():
+    endings = Tally((columns.get("status"), columns.get("cause")) for columns in recorded)
+    for (status, cause), count in endings.items():
         if status not in (None, "queued"):
             _evaluations.labels(status, cause or "none").inc(count)
 

@@ -85,7 +85,7 @@ def _one_if(test: Test) -> sa.ColumnElement[int]:
 
 
 def _is_watched(condition: Condition, is_live: bool, tree: Filter | None) -> Test:
-    tests = [_is_traffic] if is_live else []
+    tests: list[Test] = [_is_traffic] if is_live else []
     if condition.roots_only:
         tests.append(runs.c.is_root)
     return sa.and_(*tests, filter_sql.matches(tree))

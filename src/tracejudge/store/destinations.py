@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.destinations import KIND_NAMES, Address, Destination, Kind, Outline
 from tracejudge.domain.errors import Conflict, Invalid, NotFound
-from tracejudge.store import bulk, schema
+from tracejudge.store import bulk
 from tracejudge.store.bulk import AnyRow
 from tracejudge.store.database import announce
+from tracejudge.store.schema import rules
 from tracejudge.store.schema.alerts import alert_firings, alerts
 from tracejudge.store.schema.deliveries import deliveries, destinations
 
@@ -87,14 +88,11 @@ def revive(connection: Connection, id: str) -> None:
 
 def users_of(connection: Connection, id: str) -> list[str]:
     """The names of the automations and alerts that send to it."""
-    return [
-        name
-        for table in schema.metadata.sorted_tables
-        if "name" in table.c and "definition" in table.c
-        for name in connection.scalars(
-            sa.select(table.c.name).where(table.c.definition.contains(id, autoescape=True))
-        )
-    ]
+    named = (
+        sa.select(table.c.name).where(table.c.definition.contains(id, autoescape=True))
+        for table in (alerts, rules)
+    )
+    return list(connection.scalars(sa.union_all(*named)))
 
 
 def delete(connection: Connection, id: str) -> None:

@@ -99,7 +99,7 @@ def _less_erased(
     connection: Connection, writes: list[RunWrite], project: Project
 ) -> tuple[list[RunWrite], list[Rejection]]:
     def names(write: RunWrite) -> Iterator[str]:
-        for id in (write.id, *_marks(write)):
+        for id in (write.id, *_trace_names(write)):
             yield from (id, _copy_of(project, id))
 
     gone = erased.among(connection, project.pk, (id for write in writes for id in names(write)))
@@ -119,8 +119,7 @@ def _placed(
     """The writes under the ids that they have in this project, and what is stored under those."""
     copy_of = partial(_copy_of, project)
     traces = {write.trace_id for write in writes if write.trace_id}
-    # A run that names no trace is known by itself and its parent.
-    loose = {id for write in writes if not write.trace_id for id in _marks(write)}
+    loose = {id for write in writes if not write.trace_id for id in _trace_names(write)}
     stored = _runs(connection, {write.id for write in writes} | loose | set(map(copy_of, loose)))
     homes = _rows(connection, _TRACES, traces | set(map(copy_of, traces | loose)) | loose)
     here: set[str] = set()
@@ -131,15 +130,15 @@ def _placed(
 
     copied: set[str] = set()
     for write in writes:
-        marks = _marks(write)
-        is_taken = write.id in elsewhere or not elsewhere.isdisjoint(marks)
-        if (is_taken and here.isdisjoint(marks)) or not here.isdisjoint(map(copy_of, marks)):
-            copied.update(marks)
+        names = _trace_names(write)
+        is_taken = write.id in elsewhere or not elsewhere.isdisjoint(names)
+        if (is_taken and here.isdisjoint(names)) or not here.isdisjoint(map(copy_of, names)):
+            copied.update(names)
 
     placed = []
     for write in writes:
         write = replace(write, project_id=project.id, project_name=project.name)
-        if copied and (write.id in copied or not copied.isdisjoint(_marks(write))):
+        if copied and (write.id in copied or not copied.isdisjoint(_trace_names(write))):
             copied.add(write.id)
             write.id = copy_of(write.id)
             write.trace_id = write.trace_id and copy_of(write.trace_id)
@@ -150,7 +149,8 @@ def _placed(
     return placed, stored
 
 
-def _marks(write: RunWrite) -> tuple[str, ...]:
+def _trace_names(write: RunWrite) -> tuple[str, ...]:
+    """The ids that its trace is known by: the trace's own, or else the run's and its parent's."""
     if write.trace_id:
         return (write.trace_id,)
     return (write.id, write.parent_id) if write.parent_id else (write.id,)
