@@ -79,11 +79,15 @@ def _lines(items: list[Json]) -> str:
 
 
 def is_empty(value: Json) -> bool:
-    """Whether there is nothing to read but keys, labels and placeholders."""
+    """Whether there is nothing to read but keys, a rendered text's labels, and placeholders."""
+    return _is_blank(_LABEL.sub("", value) if isinstance(value, str) else value)
+
+
+def _is_blank(value: Json) -> bool:
     if isinstance(value, str):
-        return not _LABEL.sub("", _PLACEHOLDER.sub("", value)).strip()
+        return not _PLACEHOLDER.sub("", value).strip()
     if isinstance(value, dict | list):
-        return all(map(is_empty, value.values() if isinstance(value, dict) else value))
+        return all(map(_is_blank, value.values() if isinstance(value, dict) else value))
     return value is None
 
 

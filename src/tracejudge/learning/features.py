@@ -6,7 +6,6 @@ it and from the rest. A part is a field or a message.
 
 import hashlib
 import math
-import re
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -18,8 +17,8 @@ from numpy.typing import NDArray
 
 from tracejudge.domain.questions import Content
 from tracejudge.judges.fields import labelled_parts, without_media
-from tracejudge.judges.local.encoder import Encoder
-from tracejudge.judges.local.languages import Legibility, legibility_of_letters
+from tracejudge.judges.local.encoder import Encoders
+from tracejudge.judges.local.languages import Legibility, legibility_of_letters, plain_words
 from tracejudge.judges.local.script import as_script
 from tracejudge.judges.local.settings import LocalSettings
 from tracejudge.judges.protocol import NotReady
@@ -36,7 +35,6 @@ _SHARPNESS = 2.0
 _REMEMBERED_TEXTS = 10_000
 _CHUNK = 64
 
-_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]{3,}(?=[,.!?;:]*(?!\S))")
 _FOREIGN_TOKENS_PER_WORD = 1.7  # English has about 1.1, Spanish 2 and German 3
 _LANGUAGE_SAMPLE = 300
 
@@ -87,8 +85,7 @@ class Reader:
         self.settings = settings
         self.remembered: OrderedDict[str, Matrix] = OrderedDict()
         self._remembers = remembers
-        self._encoders: dict[str, Encoder] = {}
-        self._loading = threading.Lock()
+        self._encoders = Encoders(settings, NotReady)
         self._remembering = threading.Lock()
 
     def encoders_for(self, states: Sequence[Content], *, fine: bool = False) -> list[str]:
@@ -124,8 +121,8 @@ class Reader:
         text = " ".join(_clipped(part, _ENCODED_CHARACTERS) for part in _parts(state).texts)
         if legibility_of_letters(text) is not Legibility.FULLY:
             return True
-        words = [word for word in _PLAIN_WORD.findall(text) if word.islower()]
-        tokens = self._encoder(self.settings.english_model).count(" ".join(words))
+        words = plain_words(text)
+        tokens = self._encoders[self.settings.english_model].count(" ".join(words))
         return len(words) >= 2 and tokens >= _FOREIGN_TOKENS_PER_WORD * len(words)
 
     def _embed(self, texts: list[str], name: str) -> Matrix:
@@ -136,7 +133,7 @@ class Reader:
         missing = sorted(keys.keys() - found.keys(), key=lambda text: (len(text), text))
         for start in range(0, len(missing), _CHUNK):
             chunk = missing[start : start + _CHUNK]
-            found.update(zip(chunk, self._encoder(name).embed(chunk), strict=True))
+            found.update(zip(chunk, self._encoders[name].embed(chunk), strict=True))
         with self._remembering:
             for text, key in keys.items():
                 self.remembered[key] = found[text]
@@ -144,16 +141,6 @@ class Reader:
             while len(self.remembered) > self._remembers:
                 self.remembered.popitem(last=False)
         return np.array([found[text] * bool(text) for text in texts])
-
-    def _encoder(self, name: str) -> Encoder:
-        if name not in self._encoders:
-            with self._loading:
-                try:
-                    if name not in self._encoders:
-                        self._encoders[name] = Encoder(name, self.settings)
-                except Exception as error:
-                    raise NotReady(f"{name} could not be loaded: {error}") from error
-        return self._encoders[name]
 
 
 def prompt_of(state: Content) -> str:

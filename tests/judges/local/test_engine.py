@@ -9,9 +9,11 @@ import ctranslate2
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer
 
 from tests import needs
 from tests.servers import eventually
+from tracejudge.judges.local import LocalSettings, t5
 from tracejudge.judges.local.batching import Batcher
 from tracejudge.judges.local.t5 import T5
 from tracejudge.judges.local.weights import converted
@@ -60,6 +62,28 @@ def test_a_killed_conversion_leaves_no_model_and_two_processes_then_convert_once
         first, second = threads.map(subprocess.check_output, [command, command])
     assert first == second
     assert not list(tmp_path.glob("models/*.partial"))
+
+
+def test_a_tokenizer_that_was_saved_with_a_length_neither_cuts_nor_pads(
+    small, tmp_path, monkeypatch
+):
+    original = converted(small.model, small.cache_dir, "t5")
+    for file in original.iterdir():
+        if file.name != "tokenizer.json":
+            (tmp_path / file.name).symlink_to(file)
+    tokenizer = Tokenizer.from_file(str(original / "tokenizer.json"))
+    tokenizer.enable_truncation(16)
+    tokenizer.enable_padding(length=16)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    monkeypatch.setattr(t5, "converted", lambda *_: tmp_path)
+    engine = T5(small)
+    assert (engine.count("word " * 40), engine.count("word")) == (40, 1)
+
+
+def test_a_setting_that_is_left_empty_has_its_default(monkeypatch):
+    monkeypatch.setenv("TRACEJUDGE_LOCAL_MODEL", "")
+    monkeypatch.setenv("TRACEJUDGE_LOCAL_THREADS", "")
+    assert LocalSettings().model == "google/flan-t5-large"
 
 
 def test_a_model_of_the_wrong_kind_is_named_as_such(source, tmp_path):

@@ -73,6 +73,8 @@ async def test_the_order_of_options_changes_nothing(judge, fillers):
     ("state", "topic"),
     [
         ("User: 请问红烧肉怎么做才好吃？", "cooking"),
+        ("红烧肉和麻婆豆腐的做法：请告诉我", "cooking"),
+        ({"input": "红烧肉怎么做："}, "cooking"),
         ({"input": "Ракета доставила космонавтов на орбиту."}, "space_travel"),
         ("Nasza drużyna wygrała wczoraj mecz piłki nożnej.", "sports"),
     ],
@@ -89,6 +91,13 @@ async def test_other_languages_get_a_topic_but_no_guesses(judge, state, topic):
         assert isinstance(results[name], Failure)
         assert "semif" in results[name].reason
         assert "Jev" in results[name].reason
+
+
+async def test_options_that_t5_cannot_read_are_matched_by_meaning_however_long_the_question(judge):
+    instructions = "Which one of the following topics is this message from a customer mostly about?"
+    question = Choice(instructions=instructions, criteria=dict.fromkeys(["体育", "烹饪", "航天"]))
+    answer = await ask(judge, "Fry the onions, then bake the pie.", question)
+    assert (answer.to_wire()["choice"], "multilingual" in answer.model) == ("烹饪", True)
 
 
 async def test_what_no_model_can_read_fails_and_says_which_part(judge):

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from tracejudge.domain.questions import Choice, Noul
 from tracejudge.judges.local.languages import Legibility, legibility
 from tracejudge.judges.local.prompts import Form
-from tracejudge.judges.local.script import as_script, wording
+from tracejudge.judges.local.script import as_script, wording_for
 from tracejudge.judges.local.spelling import Speller
 
 ENGLISH = "The shop opens at nine and closes at five on every working day. " * 20
+ASKED, REPLY = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,9 @@ ENGLISH = "The shop opens at nine and closes at five on every working day. " * 2
         ([{"role": "user", "content": "Hi"}], "User: Hi"),
         ({"ticket": {"id": 7, "tags": ["a"]}}, 'Ticket.id: 7\nTicket.tags: ["a"]'),
         ({"input": "Hi", "output": ""}, "User: Hi\nAssistant: "),
+        ({"history": [ASKED], "output": [REPLY]}, "User: Hi\nAssistant: Hello"),
+        ({"chat": [ASKED, REPLY]}, "User: Hi\nAssistant: Hello"),
+        ({"output": [REPLY], "wanted": [REPLY]}, "Assistant: Hello\nWanted: Assistant: Hello"),
     ],
 )
 def test_a_state_becomes_a_script(state, script):
@@ -28,10 +32,10 @@ def test_a_state_becomes_a_script(state, script):
 
 def test_a_question_calls_the_fields_what_the_script_calls_them():
     question = "Does the output answer `input`?"
-    assert wording(question, "User: a\nAssistant: b") == (
+    assert wording_for("User: a\nAssistant: b")(question) == (
         "Does the assistant's reply answer the user's message?"
     )
-    assert wording(question, "Input: a\nOutput: b") == "Does the output answer input?"
+    assert wording_for("Input: a\nOutput: b")(question) == "Does the output answer input?"
 
 
 def test_options_are_answered_by_name_unless_two_start_alike():
@@ -109,6 +113,7 @@ def test_respelt_text_holds_no_unknown_or_control_token(tokenizer, text):
         ("Kargom hâlâ gelmedi, bu tam bir rezalet.", Legibility.GIST),
         ("Paket saya masih belum sampai, ini sangat keterlaluan.", Legibility.GIST),
         ("Спасибо", Legibility.GIST),
+        ("Tilly grew up in ΠΑΦΟΣ.", Legibility.FULLY),
         ("PDFが開けません", Legibility.GIST),
         (f"Context: {ENGLISH}\nUser: 几点开门？\nAssistant: At nine.", Legibility.GIST),
         ("என் பொட்டலம் வரவில்லை", Legibility.NONE),

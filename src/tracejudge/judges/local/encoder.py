@@ -1,6 +1,7 @@
 """A sentence encoder: how near in meaning a state is to each option of a choice."""
 
 import re
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from tracejudge.judges.fields import labelled_parts
 from tracejudge.judges.local.batching import Batcher
-from tracejudge.judges.local.script import said_by
+from tracejudge.judges.local.script import said_by, without_speakers
 from tracejudge.judges.local.settings import LocalSettings
 from tracejudge.judges.local.weights import POSITIONS_AS_TYPES, converted
+from tracejudge.judges.protocol import JudgeError
 
 CONTEXT = 256
 
@@ -35,6 +36,8 @@ class Encoder:
         self._wants_positions = (folder / POSITIONS_AS_TYPES).exists()
         self._batcher = Batcher(self._forward, settings.replicas, _BATCH_TOKENS)
         self._embed_options = lru_cache(maxsize=128)(self.embed)
+        # Each question reads the same windows again.
+        self._embed_window = lru_cache(maxsize=512)(self.embed)
 
     def count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
@@ -43,12 +46,11 @@ class Encoder:
         self, script: str, instructions: str, options: Sequence[str]
     ) -> NDArray[np.float64]:
         """Cosines. The latest turn of the speaker that is asked about counts for most."""
-        whole = " ".join(part.text.strip() for part in labelled_parts(script))
         asks_about_assistant = _ABOUT_THE_ASSISTANT.search(instructions) and not (
             _ABOUT_THE_USER.search(instructions)
         )
         turns = said_by("Assistant" if asks_about_assistant else "User", script)
-        vectors = self.embed([whole, *turns[-1:]])
+        vectors = self._embed_window((without_speakers(script), *turns[-1:]))
         state = np.average(vectors, axis=0, weights=[1, _LATEST_TURN_WEIGHT][: len(vectors)])
         # Sorted, because batching shifts the last digits and order must not matter.
         unique = tuple(sorted(set(options)))
@@ -74,3 +76,23 @@ class Encoder:
         output = self._model.forward_batch(batch, token_type_ids=types).last_hidden_state
         states = np.asarray(output.to_device(ctranslate2.Device.cpu))
         return [state[: len(ids)].sum(axis=0) for state, ids in zip(states, batch, strict=True)]
+
+
+class Encoders:
+    """By name, each loaded when it is first wanted. One that cannot be raises `fault`."""
+
+    def __init__(self, settings: LocalSettings, fault: type[JudgeError]) -> None:
+        self._settings = settings
+        self._fault = fault
+        self._loaded: dict[str, Encoder] = {}
+        self._loading = threading.Lock()
+
+    def __getitem__(self, name: str) -> Encoder:
+        if name not in self._loaded:
+            with self._loading:
+                try:
+                    if name not in self._loaded:
+                        self._loaded[name] = Encoder(name, self._settings)
+                except Exception as error:
+                    raise self._fault(f"{name} could not be loaded: {error}") from error
+        return self._loaded[name]

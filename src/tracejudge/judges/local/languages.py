@@ -74,9 +74,14 @@ def _of_letter(letter: str) -> Legibility:
     return Legibility.GIST if _ENCODER_SCRIPTS.match(name) else Legibility.NONE
 
 
+def plain_words(text: str) -> list[str]:
+    """Those in lower case that stand alone, and so are no name, address or code."""
+    return [word for word in _WORD.findall(text) if word.islower()]
+
+
 def _by_words(text: str, count: Callable[[str], int]) -> Legibility:
     """A language that T5 was not trained on shows in how its words fall to pieces."""
-    words = [word for word in _WORD.findall(text) if word.islower()]
+    words = plain_words(text)
     words = words[:: len(words) // _MOST_WORDS + 1]
     sizes = [count(word) for word in words]
     if (

@@ -11,8 +11,8 @@ from string import ascii_uppercase
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tracejudge.domain.questions import Choice, Content, Noul, Question
-from tracejudge.judges.local.script import quoted, wording
+from tracejudge.domain.questions import Choice, Noul, Question
+from tracejudge.judges.local.script import quoted, wording_for
 from tracejudge.judges.windows import combine_of
 
 _YES_BIAS = 0.7  # in logits: how far the model leans to yes whatever it reads
@@ -32,9 +32,7 @@ class Form:
 
     @classmethod
     def of(cls, question: Question, script: str) -> "Form":
-        def words(content: Content | None) -> str:
-            return wording(content, script)
-
+        words = wording_for(script)
         meanings = [words(meaning) for meaning in question.outcomes.values()]
         if isinstance(question, Noul):
             options = [f"Yes. {meanings[0]}", f"No. {meanings[1]}"]

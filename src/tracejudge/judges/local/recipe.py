@@ -1,9 +1,10 @@
 """How the bundled models turn a state and questions into answers. Runs in the child process."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import zip_longest
+from statistics import median_high
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,8 +62,8 @@ class Recipe:
         self._settings = settings
         self._t5 = t5.T5(settings)
         self._speller = Speller(self._t5.tokenizer)
-        self._encoders: dict[str, encoder.Encoder] = {}
-        self._loading = threading.Lock()
+        # Not NotReady: the states that do without an encoder must not wait for it.
+        self._encoders = encoder.Encoders(settings, Unavailable)
 
     def __call__(self, request: tuple[Content, Questions]) -> Verdict:
         state, questions = request
@@ -72,7 +73,8 @@ class Recipe:
         )
         script = str(whole.windows[0])
         level = legibility(script, self._t5.count)
-        plans = {name: self._plan(script, level, asked) for name, asked in questions.items()}
+        count = cache(self._count)  # each question cuts the script into much the same pieces
+        plans = {name: self._plan(script, level, asked, count) for name, asked in questions.items()}
 
         # One call for every question and window, so that they share batches.
         looks = [look for plan in plans.values() if isinstance(plan, _Plan) for look in plan.looks]
@@ -88,31 +90,34 @@ class Recipe:
             results[name] = reading.combine(answers)
         return Verdict(results, input_tokens=sum(map(len, prompts)))
 
-    def _plan(self, script: str, state_level: Legibility, question: Question) -> _Plan | Failure:
+    def _plan(
+        self, script: str, state_level: Legibility, question: Question, count: windows.Count
+    ) -> _Plan | Failure:
         form = Form.of(question, script)
         # Options are often names, which look like no language: only their letters count.
         level = min(
             state_level,
             legibility(form.instructions, self._t5.count),
             legibility_of_letters(form.text),
+            median_high(map(legibility_of_letters, form.options)),
         )
         if level <= Legibility.GIST:
             if failure := _unreadable(form, level, "state" if level == state_level else "question"):
                 return failure
             return self._plan_by_meaning(script, form)
 
-        options = sorted(map(self._count, form.options), reverse=True)
+        options = sorted(map(count, form.options), reverse=True)
         shown = options if len(options) <= MOST_SHOWN else options[:SHORTLIST]
-        size = self._count(form.instructions) + sum(shown) + 2 * len(shown)
+        size = count(form.instructions) + sum(shown) + 2 * len(shown)
         if size > MOST_QUESTION_TOKENS:
             return Failure(
                 f"The question and its criteria come to {size:,} tokens, and `local` takes "
                 f"{MOST_QUESTION_TOKENS}. Shorten them, or use `semif` or Jev (`jev-latest`)."
             )
         room = max(t5.CONTEXT - _FRAME_TOKENS - size, _LEAST_ROOM)
-        is_search = windows.combine_of(question) in ("any", "all") and self._count(script) > room
+        is_search = windows.combine_of(question) in ("any", "all") and count(script) > room
         reading = self._read(
-            script, room + _STRETCH, self._count, part=_SEARCHED_PART if is_search else room
+            script, room + _STRETCH, count, part=_SEARCHED_PART if is_search else room
         )
         looks = [self._look(text, form, level) for text in _worth_reading(reading, question)]
         notes = self._speller.notes(f"{script} {form.text}")
@@ -125,7 +130,7 @@ class Recipe:
         is_long, is_foreign = len(form.options) > MOST_SHOWN, level is Legibility.PARTLY
         if isinstance(form.question, Choice) and (is_long or is_foreign):
             name = self._settings.multilingual_model if is_foreign else self._settings.english_model
-            cosines = self._encoder(name).similarities(window, form.instructions, form.options)
+            cosines = self._encoders[name].similarities(window, form.instructions, form.options)
             look.cosines, look.notes = cosines, {"helped_by": name}
             if is_long:
                 look.shown = sorted(form.order, key=lambda index: -cosines[index])[:SHORTLIST]
@@ -136,7 +141,7 @@ class Recipe:
 
     def _plan_by_meaning(self, script: str, form: Form) -> _Plan:
         name = self._settings.multilingual_model
-        model = self._encoder(name)
+        model = self._encoders[name]
         reading = self._read(script, encoder.CONTEXT, model.count, part=encoder.CONTEXT)
         notes = {"language": "read only for its likeness to each option"}
         looks = [
@@ -150,17 +155,6 @@ class Recipe:
 
     def _read(self, script: str, room: int, count: windows.Count, part: int) -> windows.Reading:
         return windows.read(script, room, count, self._settings.max_state_tokens, part)
-
-    def _encoder(self, name: str) -> encoder.Encoder:
-        if name not in self._encoders:
-            with self._loading:
-                try:
-                    if name not in self._encoders:
-                        self._encoders[name] = encoder.Encoder(name, self._settings)
-                except Exception as error:
-                    # Not NotReady: the states that do without this model must not wait for it.
-                    raise Unavailable(f"{name} could not be loaded: {error}") from error
-        return self._encoders[name]
 
 
 def _worth_reading(reading: windows.Reading, question: Question) -> list[str]:

@@ -17,7 +17,9 @@ def _default_threads() -> int:
 
 
 class LocalSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TRACEJUDGE_LOCAL_", frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="TRACEJUDGE_LOCAL_", env_ignore_empty=True, frozen=True
+    )
 
     model: str = "google/flan-t5-large"
     """An instruction-tuned T5: its name on the Hugging Face Hub, or a folder."""

@@ -31,6 +31,8 @@ class T5:
     def __init__(self, settings: LocalSettings) -> None:
         folder = converted(settings.model, settings.cache_dir, "t5")
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()  # a tuned model's file keeps the settings of its training
+        self.tokenizer.no_truncation()
         self._model = ctranslate2.Translator(
             str(folder), settings.device, inter_threads=settings.replicas, intra_threads=1
         )
