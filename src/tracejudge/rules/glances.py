@@ -14,8 +14,6 @@ from tracejudge.store import selection, subjects
 RECENT_RUNS = 5_000
 EXAMPLES = 10
 
-_READS_EVERYTHING = StateTemplate(prompt=[("human", "{{children.*.all}}{{referenceOutput}}")])
-
 
 @dataclass(frozen=True)
 class Matches:
@@ -62,7 +60,7 @@ def example(
     found = offered[index := index % len(offered)]
     id = found.subject
     loaded = subjects.load(
-        connection, _READS_EVERYTHING, found.project_pk, [id], of_threads=policy.threads
+        connection, template, found.project_pk, [id], of_threads=policy.threads, to_browse=True
     )
     if id not in loaded:
         return None

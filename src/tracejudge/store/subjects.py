@@ -1,7 +1,7 @@
 """Loading everything that a state template may read about a run or a thread."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.runs import Run
 from tracejudge.domain.state import StateTemplate, Subject
-from tracejudge.store import bulk, examples, threads
+from tracejudge.domain.state.browsing import children_offered
+from tracejudge.store import descendants, examples, threads
 from tracejudge.store import runs as run_store
 from tracejudge.store.schema import runs
 
@@ -29,8 +30,12 @@ def load(
     ids: Collection[str],
     *,
     of_threads: bool,
+    to_browse: bool = False,
 ) -> dict[str, Loaded]:
-    """By run or thread id. One that is gone, or has not finished, is left out."""
+    """By run or thread id. One that is gone, or has not finished, is left out.
+
+    `to_browse` adds what `paths_in` offers to a person.
+    """
     turns: dict[str, list[Run]] = {}
     if of_threads:
         turns = threads.turns_of(connection, project_pk, ids)
@@ -41,34 +46,23 @@ def load(
         main = {run.id: run for run in run_store.load(connection, runs.c.id.in_(ids))}
 
     needy = {
-        id: [part for part in finished.get(id, [run]) if template.needs_descendants_of(part)]
+        id: [p for p in finished.get(id, [run]) if to_browse or template.needs_descendants_of(p)]
         for id, run in main.items()
     }
-    traces: defaultdict[str, list[Run]] = defaultdict(list)
-    for trace_ids in bulk.chunks({run.trace_id for parts in needy.values() for run in parts}):
-        for run in run_store.load(connection, runs.c.trace_id.in_(trace_ids)):
-            traces[run.trace_id].append(run)
-    given = examples.answered_by(connection, main.values()) if template.needs_reference else {}
+
+    def read(trace: Sequence[Run]) -> list[Run]:
+        return [*template.children_read(trace), *(children_offered(trace) if to_browse else ())]
+
+    under = descendants.load(connection, [*chain(*needy.values())], read)
+    needs_reference = to_browse or template.needs_reference
+    given = examples.answered_by(connection, main.values()) if needs_reference else {}
 
     loaded = {}
     for id, run in main.items():
-        below = [child for part in needy[id] for child in _descendants(part, traces[part.trace_id])]
+        traces = [under[part.pk] for part in needy[id]]
+        below = [child for trace in traces for child in trace.runs]
         reference = given[run.id].outputs if run.id in given else None
         subject = Subject(run, below, finished.get(id, ()), reference)
-        arrivals = (member.received_at for part in needy[id] for member in traces[part.trace_id])
-        loaded[id] = Loaded(subject, turns.get(id, []), max(arrivals, default=None))
+        last_arrival = max((trace.last_arrival for trace in traces), default=None)
+        loaded[id] = Loaded(subject, turns.get(id, []), last_arrival)
     return loaded
-
-
-def _descendants(top: Run, trace: list[Run]) -> list[Run]:
-    if top.parent_id is None:
-        # The root answers for the whole trace, even where a link in between never came.
-        return [run for run in trace if run.id != top.id]
-    children = defaultdict(list)
-    for run in trace:
-        children[run.parent_id].append(run.id)
-    below = children.pop(top.id, [])
-    for id in below:
-        below.extend(children.pop(id, ()))
-    wanted = set(below) - {top.id}
-    return [run for run in trace if run.id in wanted]

@@ -1,6 +1,8 @@
 """Runs as a person reads them. A root with no content has its model calls', as for a judge."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,6 +12,7 @@ from tracejudge.domain.jsontext import load_optional
 from tracejudge.domain.messages import gist
 from tracejudge.domain.runs import Run
 from tracejudge.domain.state.subject import is_hollow
+from tracejudge.store import bulk
 from tracejudge.store import runs as run_store
 from tracejudge.store.schema import feedback, run_payloads, runs
 
@@ -74,13 +77,39 @@ def fill_hollow(connection: Connection, shown: Collection[Run]) -> bool:
 
 
 def _first_and_last_calls(connection: Connection, roots: list[Run]) -> dict[int, tuple[int, int]]:
-    has_content = (run_payloads.c.inputs != "{}") | (run_payloads.c.outputs != "{}")
+    if not roots:
+        return {}
     query = sa.select(runs.c.trace_id, runs.c.pk).where(
         runs.c.trace_id.in_({run.trace_id for run in roots}),
         runs.c.run_type == "llm",
         runs.c.posted,
-        sa.exists().where(run_payloads.c.run_pk == runs.c.pk, has_content),
     )
-    calls = connection.execute(query.order_by(runs.c.start_time, runs.c.pk)).all()
-    first, last = dict(calls[::-1]), dict(calls)
-    return {r.pk: (first[r.trace_id], last[r.trace_id]) for r in roots if r.trace_id in first}
+    calls = defaultdict(list)
+    for trace_id, pk in connection.execute(query.order_by(runs.c.start_time, runs.c.pk)):
+        calls[trace_id].append(pk)
+    return ends_with_content(connection, {root.pk: calls[root.trace_id] for root in roots})
+
+
+def ends_with_content(
+    connection: Connection, calls: Mapping[int, Sequence[int]]
+) -> dict[int, tuple[int, int]]:
+    """Of each list of runs' pks, the first and the last that have inputs or outputs.
+
+    Those between are tested only if an end is empty, since the test reads a whole payload.
+    """
+    ends = {owner: {*pks[:1], *pks[-1:]} for owner, pks in calls.items()}
+    filled = _with_content(connection, chain(*ends.values()))
+    doubtful = (calls[owner] for owner in calls if not ends[owner] <= filled)
+    filled |= _with_content(connection, chain(*doubtful))
+    found = {owner: [pk for pk in pks if pk in filled] for owner, pks in calls.items()}
+    return {owner: (pks[0], pks[-1]) for owner, pks in found.items() if pks}
+
+
+def _with_content(connection: Connection, pks: Iterable[int]) -> set[int]:
+    payload = run_payloads.c
+    query = sa.select(payload.run_pk).where((payload.inputs != "{}") | (payload.outputs != "{}"))
+    return {
+        pk
+        for chunk in bulk.chunks(pks)
+        for pk in connection.scalars(query.where(payload.run_pk.in_(chunk)))
+    }

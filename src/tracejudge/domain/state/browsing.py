@@ -1,12 +1,13 @@
 """The paths that a subject offers, for a person to pick from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from tracejudge.domain.jsontext import Json
+from tracejudge.domain.runs import Run
 from tracejudge.domain.state.paths import DeadEnd, Path, spell, unpacked
 from tracejudge.domain.state.printing import readable
-from tracejudge.domain.state.subject import CONVERSATION_ROOTS, RUN_PARTS, Subject, Values
+from tracejudge.domain.state.subject import CONVERSATION_ROOTS, RUN_PARTS, Subject, Values, named
 
 PREVIEW_LENGTH = 80
 MAX_PATHS_PER_ROOT = 60
@@ -17,7 +18,7 @@ MAX_DEPTH = 6
 def paths_in(subject: Subject) -> list[tuple[str, str]]:
     """(path, preview) pairs, each path followed by those that continue it."""
     values = Values(subject)
-    names = islice(dict.fromkeys(run.name for run in subject.descendants), MAX_CHILD_NAMES)
+    names = _names(subject.descendants)
     roots: list[Path] = [
         *((root,) for root in (*RUN_PARTS, "referenceOutput", *CONVERSATION_ROOTS)),
         *(("children", name, "last", part) for name in names for part in ("input", "output")),
@@ -30,6 +31,15 @@ def paths_in(subject: Subject) -> list[tuple[str, str]]:
             continue
         found += [(spell(path), _preview(value)) for path, value in _nearest(root, value)]
     return found
+
+
+def children_offered(descendants: Sequence[Run]) -> list[Run]:
+    """Those whose payloads `paths_in` reads."""
+    return [named(descendants, name)[-1] for name in _names(descendants)]
+
+
+def _names(descendants: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.name for run in descendants))[:MAX_CHILD_NAMES]
 
 
 def _nearest(root: Path, value: Json) -> list[tuple[Path, Json]]:

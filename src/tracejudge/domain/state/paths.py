@@ -76,6 +76,13 @@ def is_list_step(step: str) -> bool:
     return step in (*EACH, "length") or _index(step) is not None
 
 
+def reach_of(step: str) -> slice:
+    """The part of a list that a step may read. Of lists laid end to end, it is so for each."""
+    if (index := _index(step)) is None:
+        return slice(0 if step == "length" else None)
+    return slice(index, None) if index < 0 else slice(index + 1)
+
+
 def unpacked(value: Json) -> Json:
     """The object or list that a string holds as JSON, or else the value as it is."""
     if isinstance(value, str) and (found := re.match(r"\s*(```(?:json)?)?\s*[\[{]", value[:200])):

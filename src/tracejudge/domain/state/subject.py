@@ -20,7 +20,7 @@ class Subject:
     run: Run
     """For a thread, its last root run."""
     descendants: Sequence[Run] = ()
-    """In start order. Needed only if `StateTemplate.needs_descendants_of` says so."""
+    """In start order, if the state needs them. Those that it does not read may lack payloads."""
     turns: Sequence[Run] = ()
     """A thread's root runs. Empty for a run."""
     reference: JsonObject | None = None
@@ -30,6 +30,10 @@ class Subject:
 def is_hollow(run: Run) -> bool:
     """An HTTP or agent span often has no content, which is all in the model calls under it."""
     return run.is_root and not run.payload.inputs and not run.payload.outputs
+
+
+def named(runs: Sequence[Run], name: str) -> list[Run]:
+    return [run for run in runs if name in ("*", run.name, run.run_type)]
 
 
 RUN_PARTS: dict[str, Callable[[Run], Json]] = {
@@ -89,7 +93,7 @@ class Values:
 
     def _children(self, path: Path) -> Gathered:
         runs = self._subject.descendants
-        if chosen := [run for run in runs if path[0] in ("*", run.name, run.run_type)]:
+        if chosen := named(runs, path[0]):
             return Gathered(map(RunView, chosen))
         names = [*(run.run_type for run in runs), *(run.name for run in runs)]
         raise DeadEnd(dict.fromkeys(names), len(path))

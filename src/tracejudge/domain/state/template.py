@@ -11,10 +11,10 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.runs import Run
 from tracejudge.domain.spelling import did_you_mean
 from tracejudge.domain.state import masking, syntax
-from tracejudge.domain.state.paths import MissingValue, Path, is_list_step, spell
+from tracejudge.domain.state.paths import MissingValue, Path, is_list_step, reach_of, spell
 from tracejudge.domain.state.printing import speaker
 from tracejudge.domain.state.rendering import Renderer, resolve
-from tracejudge.domain.state.subject import ROOTS, RUN_PARTS, Subject, is_hollow, root_of
+from tracejudge.domain.state.subject import ROOTS, RUN_PARTS, Subject, is_hollow, named, root_of
 from tracejudge.domain.state.syntax import Part, Section, Variable
 
 MAX_TEMPLATE_LENGTH = 100_000
@@ -48,6 +48,13 @@ class StateTemplate(BaseModel):
     def needs_descendants_of(self, run: Run) -> bool:
         """A root run with no inputs or outputs is read through the model calls under it."""
         return self.needs_children or is_hollow(run)
+
+    def children_read(self, descendants: Sequence[Run]) -> Iterator[Run]:
+        """Those of one trace whose payloads it may read. An agent's others can be vast."""
+        for source in self._sources:
+            if root_of(source.path) == "children":
+                _, name, which, *_ = (*source.path, "all")
+                yield from named(descendants, name)[reach_of(which)]
 
     def check_for(self, *, threads: bool, dataset: bool) -> None:
         """Refuse a template that would skip everything that such a rule selects."""
