@@ -76,6 +76,8 @@ def test_v2_readers(traced):
     assert [(run.name, run.run_type) for run in runs] == [("model", "LLM"), ("bot", "CHAIN")] * 3
     assert (runs[0].status, runs[0].project_id, runs[0].outputs) == ("SUCCESS", traced.id, None)
 
+    link = traced.api.runs.get_url(runs[1].id, project_id=traced.id, trace_id=runs[1].id)
+    assert link.url == f"{str(traced.api.base_url).rstrip('/')}/ui/runs/{runs[1].id}"
     one = traced.api.runs.retrieve_v2(runs[1].id, project_id=traced.id, selects=["OUTPUTS"])
     assert one.outputs == {"output": "42"}
     traces = list(traced.api.traces.query(project_id=traced.id, page_size=2))

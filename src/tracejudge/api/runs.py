@@ -196,6 +196,12 @@ async def read_run_v2(workspace: TheWorkspace, run_id: Id, selects: Words) -> Re
     return await _one_run(workspace, run_id, run_views.only(run_views.V2, selects))
 
 
+@router.get("/v2/runs/{run_id}/url", dependencies=READERS)
+async def read_run_url(workspace: TheWorkspace, run_id: Id) -> replies.RunUrl:
+    """The address of its page. The run need not have arrived yet."""
+    return replies.RunUrl(url=workspace.links.page("runs", run_id))
+
+
 @router.post("/v2/traces/query", dependencies=READERS, response_model=Page[replies.Trace])
 async def query_traces(workspace: TheWorkspace, body: TracesQuery) -> Response:
     start, end = body.window(names_its_runs=bool(body.trace_ids))

@@ -124,6 +124,10 @@ class RunV2(_RunFields):
     attachments: dict[str, str] = {}
 
 
+class RunUrl(Shape):
+    url: str
+
+
 class Runs(Shape):
     runs: list[Run]
     cursors: dict[str, str | None]
