@@ -143,7 +143,7 @@ def test_only_the_children_load_numpy_and_only_one_loads_scipy():
         "from tracejudge.learning import audit, choosing\n"
         "assert 'numpy' not in sys.modules\n"
         "sys.modules['torch'] = None\n"
-        "import tracejudge.learning.hosts\n"
+        "import tracejudge.learning.children\n"
         "assert 'scipy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

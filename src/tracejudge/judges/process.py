@@ -7,30 +7,22 @@ dies, however it dies, that input closes and the child exits.
 
 import asyncio
 import itertools
-import logging
 import os
 import pickle
-import pkgutil
-import signal
 import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import IO, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from tracejudge.judges.child import COMMAND, TOO_DEEP, send
 from tracejudge.judges.protocol import Crashed, JudgeError, NotReady, Refused, Unavailable
-from tracejudge.monitoring import logs
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
-
-_NICENESS = 10
-_TOO_DEEP = "The state is nested too deeply."
-
-logger = logging.getLogger(__name__)
 
 
 class ModelProcess(Generic[Request, Reply]):
@@ -74,7 +66,7 @@ class ModelProcess(Generic[Request, Reply]):
             except _NeverSent:
                 continue
             except RecursionError:
-                raise Refused(_TOO_DEEP) from None
+                raise Refused(TOO_DEEP) from None
             return reply
 
     async def close(self) -> None:
@@ -116,7 +108,7 @@ class _Child:
         self._ended.set_running_or_notify_cancel()
         self.ended_at: float | None = None
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as host; host.serve()"],
+            COMMAND,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
@@ -152,7 +144,7 @@ class _Child:
     def _write(self, greeting: bytes) -> None:
         pipe = self.process.stdin
         assert pipe is not None
-        _send(pipe, greeting)
+        send(pipe, greeting)
         for ticket, message, future in iter(self._waiting.get, None):
             self._room.acquire()
             with self._lock:
@@ -164,7 +156,7 @@ class _Child:
                     self._room.release()
                     continue
                 self._inside[ticket] = future
-            _send(pipe, message)
+            send(pipe, message)
         with suppress(OSError):
             pipe.close()
 
@@ -200,58 +192,3 @@ class _Child:
             self._waiting.put(None)
         self._room.release()
         self._ended.set_result(None)
-
-
-def _send(pipe: IO[bytes], message: bytes) -> None:
-    with suppress(OSError):  # the other side has died, which the reading side deals with
-        pipe.write(message)
-        pipe.flush()
-
-
-def serve() -> None:
-    """The child's main function."""
-    if sys.platform != "win32":
-        os.nice(_NICENESS)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)  # when sent to the whole group, they are the parent's
-    logs.install()
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints must not land among the replies
-    inbox: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
-
-    loader, arguments, concurrency = inbox.get()
-    try:
-        model = pkgutil.resolve_name(loader)(*arguments)
-    except Exception as error:
-        _send(replies, pickle.dumps(str(error) or type(error).__name__))
-        os._exit(1)
-    _send(replies, pickle.dumps(None))
-
-    sending = threading.Lock()
-
-    def answer(ticket: int, request: object) -> None:
-        try:
-            reply = model(request)
-        except JudgeError as error:
-            reply = error
-        except RecursionError:
-            reply = Refused(_TOO_DEEP)
-        except Exception as error:
-            logger.exception("The model failed on a request")
-            reply = Unavailable(f"The model failed: {type(error).__name__}: {error}")
-        with sending:
-            _send(replies, pickle.dumps((ticket, reply)))
-
-    threads = ThreadPoolExecutor(concurrency)
-    while True:
-        threads.submit(answer, *inbox.get())
-
-
-def _listen(inbox: SimpleQueue[Any]) -> None:
-    """Pass on requests until the parent is gone, then exit, even in the middle of a load."""
-    try:
-        while True:
-            inbox.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(0)

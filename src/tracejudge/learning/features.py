@@ -22,7 +22,7 @@ from tracejudge.judges.local.languages import Legibility, legibility_of_letters,
 from tracejudge.judges.local.script import as_script
 from tracejudge.judges.local.settings import LocalSettings
 from tracejudge.judges.protocol import NotReady
-from tracejudge.learning import wording
+from tracejudge.learning import ngrams
 
 Matrix: TypeAlias = NDArray[np.float32]
 
@@ -164,20 +164,20 @@ def _clipped(text: str, length: int) -> str:
 def _counted(parts: _Parts) -> tuple[Matrix, Matrix, list[float], list[float]]:
     """All that needs no encoder: two hashed views, the overlaps and the form."""
     last, before, rest = (
-        wording.tokens_of(_clipped(text, _HASHED_CHARACTERS)) for text in parts.texts
+        ngrams.tokens_of(_clipped(text, _HASHED_CHARACTERS)) for text in parts.texts
     )
     earlier = rest + before
     known = set(earlier)
     added = [token for token in dict.fromkeys(last) if token not in known] if earlier else []
-    words = wording.hashed(
-        wording.word_grams(["^", *last, "$"]),
-        wording.letter_grams(last),
-        wording.word_grams(["^", *last[:_OPENING_TOKENS]]),
+    words = ngrams.hashed(
+        ngrams.word_grams(["^", *last, "$"]),
+        ngrams.letter_grams(last),
+        ngrams.word_grams(["^", *last[:_OPENING_TOKENS]]),
     )
-    surroundings = wording.hashed(
-        wording.word_grams(before),
-        wording.word_grams(earlier + last),
-        wording.word_grams(added, (1,)),
+    surroundings = ngrams.hashed(
+        ngrams.word_grams(before),
+        ngrams.word_grams(earlier + last),
+        ngrams.word_grams(added, (1,)),
     )
     lengths = [math.log1p(len(tokens)) for tokens in (last, before, rest)]
     overlaps = [x for source in (before, rest, earlier) for x in _unshared(last, source)]

@@ -29,10 +29,10 @@ class Learner:
     def __init__(self, settings: LocalSettings | None = None) -> None:
         settings = settings or LocalSettings()
         self._fitting: ModelProcess[Any, Any] = ModelProcess(
-            "Fitting", "tracejudge.learning.hosts:Fitter", settings
+            "Fitting", "tracejudge.learning.children:Fitter", settings
         )
         self._applying: ModelProcess[Any, Any] = ModelProcess(
-            "Learning", "tracejudge.learning.hosts:Applier", settings, concurrency=CAPACITY
+            "Learning", "tracejudge.learning.children:Applier", settings, concurrency=CAPACITY
         )
         self._fits = 0
         self._resting: asyncio.Task[None] | None = None

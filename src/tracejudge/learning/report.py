@@ -18,8 +18,7 @@ LEAST_LABELS = 20
 WANTED_MARGIN = 0.05
 BINS = 10
 MOST_DISAGREEMENTS = 20
-
-_FEWEST_ABOVE_THRESHOLD = 10
+FEWEST_ABOVE_THRESHOLD = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,7 +200,7 @@ def _threshold(question: Question, rows: Sequence[_Row], precision: float) -> Th
     passing = [
         count
         for count, hits in enumerate(itertools.accumulate(right), 1)
-        if count >= _FEWEST_ABOVE_THRESHOLD
+        if count >= FEWEST_ABOVE_THRESHOLD
         and values[count] < values[count - 1]  # no cut can part equal values
         and hits / count >= precision
     ]

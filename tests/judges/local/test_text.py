@@ -79,7 +79,6 @@ def test_what_t5_lacks_is_respelt_and_noted(tokenizer):
     assert speller.respell(text) == "Senor Los  (pouting face)  (a«b)\n?? café"
     assert speller.notes(text) == {
         "respelt": {
-            "\n": " ",
             "<": "«",
             "{": "(",
             "}": ")",

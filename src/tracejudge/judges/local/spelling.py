@@ -30,8 +30,7 @@ class Speller:
         """How what the model reads differs from `text`."""
         changes = self._changes(text)
         unread = {character for character, stand_in in changes.items() if stand_in == _UNREAD}
-        respelt = {"\n": " "} if "\n" in text else {}
-        respelt |= {old: new.strip() for old, new in changes.items() if old not in unread}
+        respelt = {old: new.strip() for old, new in changes.items() if old not in unread}
         notes: JsonObject = {}
         if respelt:
             notes["respelt"] = dict(list(respelt.items())[:_MOST_NOTED])
