@@ -30,9 +30,8 @@ AGGREGATIONS: dict[Attribute, tuple[Aggregation, ...]] = {
 
 _STEP_SECONDS = (60, 30, 15, 10, 5, 2)
 _LEAST_STEPS = 10
-_FEEDBACK_FIELDS = (
-    "feedback_key", "feedback_kind", "feedback_value", "score_at_least", "score_at_most"
-)  # fmt: skip
+_PICKING_FIELDS = ("feedback_value", "score_at_least", "score_at_most")
+_FEEDBACK_FIELDS = ("feedback_key", "feedback_kind", *_PICKING_FIELDS)
 
 Number = Annotated[float, Field(ge=-1e15, le=1e15, allow_inf_nan=False)]
 Seconds = Annotated[int, Field(ge=2, le=24 * 3600)]
@@ -52,8 +51,8 @@ class Condition(BaseModel):
     min_count: int = Field(default=1, ge=0, le=10**9)
     """A window with fewer entries says nothing, either way."""
 
-    filter: str | None = None
-    denominator_filter: str | None = None
+    filter: filters.RunFilterText = None
+    denominator_filter: filters.RunFilterText = None
     """The runs that a share of runs or of errors is out of."""
     roots_only: bool = False
 
@@ -79,16 +78,11 @@ class Condition(BaseModel):
     def _default_aggregation(cls, given: object) -> object:
         if not isinstance(given, dict) or given.get("aggregation"):
             return given
-        picks = any(given.get(name) is not None for name in _FEEDBACK_FIELDS[2:])
+        picks = any(given.get(name) is not None for name in _PICKING_FIELDS)
         usual = next(
             (each[0] for a, each in AGGREGATIONS.items() if a == given.get("attribute")), "sum"
         )
         return given | {"aggregation": "pct" if picks else usual}
-
-    @field_validator("filter", "denominator_filter")
-    @classmethod
-    def _is_filter(cls, text: str | None) -> str | None:
-        return text if filters.parse(text or "") else None
 
     @field_validator("window_seconds")
     @classmethod
@@ -112,7 +106,7 @@ class Condition(BaseModel):
         elif not self.key:
             raise Invalid("Say which feedback key to watch, as `feedback_key`.")
         elif self.aggregation == "avg":
-            self._refuse(*_FEEDBACK_FIELDS[2:], because="is for the aggregations `pct` and `sum`")
+            self._refuse(*_PICKING_FIELDS, because="is for the aggregations `pct` and `sum`")
         elif self.aggregation == "pct" and not self.picks_feedback:
             raise Invalid("A share needs `feedback_value`, `score_at_least` or `score_at_most`.")
         return self
@@ -147,7 +141,7 @@ class Condition(BaseModel):
 
     @property
     def tree(self) -> filters.Filter | None:
-        return filters.parse(self.filter or "")
+        return filters.parse(self.filter)
 
     @property
     def key(self) -> str | None:
@@ -163,12 +157,12 @@ class Condition(BaseModel):
     @property
     def picks_feedback(self) -> bool:
         """Whether it counts entries of one sort, rather than adding up scores."""
-        return any(getattr(self, name) is not None for name in _FEEDBACK_FIELDS[2:])
+        return any(getattr(self, name) is not None for name in _PICKING_FIELDS)
 
     @property
     def filters_on_feedback(self) -> bool:
         texts = (self.filter, self.denominator_filter)
-        return any(filters.uses_feedback(filters.parse(text or "")) for text in texts)
+        return any(filters.uses_feedback(filters.parse(text)) for text in texts)
 
     @property
     def reach(self) -> Micros:

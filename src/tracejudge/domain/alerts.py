@@ -1,15 +1,16 @@
 """An alert: a condition on a sliding window, and where its notices go. See `docs/alerts.md`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field
 
 from tracejudge.domain.alert_conditions import Condition
 from tracejudge.domain.clock import Micros
+from tracejudge.domain.destinations import Ids
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.projects import check_name
+from tracejudge.domain.projects import Name
 
 MAX_DESTINATIONS = 20
 
@@ -17,18 +18,12 @@ MAX_DESTINATIONS = 20
 class Definition(Condition):
     """Everything that a user chooses about an alert, besides its project."""
 
-    name: Annotated[str, AfterValidator(check_name)]
+    name: Name
     description: str = Field(default="", max_length=2000)
-    destinations: tuple[str, ...] = Field(default=(), max_length=MAX_DESTINATIONS)
-    """Their ids."""
+    destinations: Ids = Field(default=(), max_length=MAX_DESTINATIONS)
     webhook_bodies: dict[str, JsonObject] = Field(default_factory=dict)
     """By destination id: fields that a webhook is sent beside ours. Only an admin sets these."""
     enabled: bool = True
-
-    @field_validator("destinations")
-    @classmethod
-    def _each_once(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(ids))
 
     @property
     def condition(self) -> Condition:

@@ -3,8 +3,9 @@
 from typing import Literal, Self, TypeAlias
 
 import msgspec
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from tracejudge.domain.destinations import Ids
 from tracejudge.domain.errors import Invalid
 
 MAX_DESTINATIONS = 20
@@ -34,7 +35,7 @@ class Actions(BaseModel):
     dataset_id: str | None = None
     prefer_correction: bool = False
     """An example's outputs are the run's latest correction, where it has one."""
-    destination_ids: tuple[str, ...] = Field(default=(), max_length=MAX_DESTINATIONS)
+    destination_ids: Ids = Field(default=(), max_length=MAX_DESTINATIONS)
     include_text: bool = True
     """Whether webhooks carry anything that the trace or its feedback says."""
     evaluator_id: str | None = None
@@ -42,11 +43,6 @@ class Actions(BaseModel):
     queue_extends_retention: bool = True
     dataset_extends_retention: bool = False
     webhook_extends_retention: bool = False
-
-    @field_validator("destination_ids")
-    @classmethod
-    def _each_once(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(ids))
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
@@ -14,6 +22,8 @@ _IN_ANY_CASE = BeforeValidator(lambda given: given.lower() if isinstance(given, 
 
 Kind: TypeAlias = Annotated[Literal["webhook", "slack", "pagerduty", "email"], _IN_ANY_CASE]
 Severity: TypeAlias = Annotated[Literal["critical", "error", "warning", "info"], _IN_ANY_CASE]
+Ids: TypeAlias = Annotated[tuple[str, ...], AfterValidator(lambda ids: tuple(dict.fromkeys(ids)))]
+"""Destinations' ids, each once."""
 
 KIND_NAMES: dict[Kind, str] = {
     "webhook": "Webhook",

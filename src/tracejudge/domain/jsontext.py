@@ -44,7 +44,12 @@ def _loads_leniently(data: bytes | str) -> Json:
         parse_float=lambda text: float(text) if math.isfinite(float(text)) else text,
         parse_int=lambda text: int(text) if len(text) <= _LONGEST_INTEGER else text,
     )
-    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    return json.loads(encodable(json.dumps(value, ensure_ascii=False)))
+
+
+def encodable(text: str) -> str:
+    """With U+FFFD in place of each lone surrogate, which UTF-8 cannot hold."""
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def dumps(value: Json) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
@@ -57,3 +57,6 @@ def check_name(name: str) -> str:
     if not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise Invalid(f"A name needs 1 to {MAX_NAME_LENGTH} characters.")
     return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]

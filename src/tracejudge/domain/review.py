@@ -9,7 +9,7 @@ from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.feedback import check_key
 from tracejudge.domain.labels import Origin
-from tracejudge.domain.projects import check_name
+from tracejudge.domain.projects import Name
 
 Key = Annotated[str, AfterValidator(check_key)]
 Prose = Annotated[str, Field(max_length=20_000)]
@@ -64,7 +64,7 @@ class RubricItem(BaseModel):
 class QueueDefinition(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    name: Annotated[str, AfterValidator(check_name)]
+    name: Name
     description: Prose | None = None
     instructions: Prose | None = None
     """Shown above the questions."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tracejudge.domain import clock, filters
 from tracejudge.domain.automations import Actions
@@ -23,33 +23,22 @@ class Filters(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    filter: str | None = None
+    filter: filters.RunFilterText = None
     """Tests the run."""
-    trace_filter: str | None = None
+    trace_filter: filters.RunFilterText = None
     """Tests the root of the run's trace."""
-    tree_filter: str | None = None
+    tree_filter: filters.RunFilterText = None
     """Tests whether any run in the trace matches."""
-    thread_filter: str | None = None
+    thread_filter: filters.ThreadFilterText = None
     """Tests the thread as a whole."""
-
-    @field_validator("filter", "trace_filter", "tree_filter")
-    @classmethod
-    def _is_filter(cls, text: str | None) -> str | None:
-        return text if filters.parse(text or "") else None
-
-    @field_validator("thread_filter")
-    @classmethod
-    def _is_thread_filter(cls, text: str | None) -> str | None:
-        return text if filters.parse_thread_filter(text or "") else None
 
     @property
     def run_trees(self) -> tuple[filters.Filter | None, ...]:
-        texts = (self.filter, self.trace_filter, self.tree_filter)
-        return tuple(filters.parse(text or "") for text in texts)
+        return tuple(map(filters.parse, (self.filter, self.trace_filter, self.tree_filter)))
 
     @property
     def thread_tree(self) -> filters.Filter | None:
-        return filters.parse_thread_filter(self.thread_filter or "")
+        return filters.parse_thread_filter(self.thread_filter)
 
     @property
     def is_plain_sample(self) -> bool:
@@ -59,8 +48,7 @@ class Filters(BaseModel):
 
     @property
     def uses_feedback(self) -> bool:
-        trees = (*self.run_trees, self.thread_tree)
-        return any(filters.uses_feedback(tree) for tree in trees if tree)
+        return any(map(filters.uses_feedback, (*self.run_trees, self.thread_tree)))
 
     @property
     def feedback_keys(self) -> set[str]:
@@ -92,7 +80,7 @@ class Filters(BaseModel):
 class Policy(Filters):
     """Everything that a user chooses about a rule, besides its place and what it does."""
 
-    filter: str | None = ROOT_RUNS
+    filter: filters.RunFilterText = ROOT_RUNS
     threads: bool = False
     """Judge each thread once it is idle, rather than each run."""
     sampling_rate: float = Field(default=1.0, ge=0, le=1)

@@ -2,7 +2,12 @@
 
 from tracejudge.domain.filters.binding import clauses, entry_described
 from tracejudge.domain.filters.errors import BadFilter
-from tracejudge.domain.filters.parsing import parse, parse_thread_filter
+from tracejudge.domain.filters.parsing import (
+    RunFilterText,
+    ThreadFilterText,
+    parse,
+    parse_thread_filter,
+)
 from tracejudge.domain.filters.printing import unparse
 from tracejudge.domain.filters.tree import And, Compare, Filter, Not, Or, comparisons, uses_feedback
 
@@ -13,6 +18,8 @@ __all__ = [
     "Filter",
     "Not",
     "Or",
+    "RunFilterText",
+    "ThreadFilterText",
     "clauses",
     "comparisons",
     "entry_described",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tracejudge.domain.filters import fields
 from tracejudge.domain.filters.errors import BadFilter
-from tracejudge.domain.filters.tree import ANYWHERE, And, Compare, Filter, Not, Operator, Scalar
+from tracejudge.domain.filters.tree import ANYWHERE, Compare, Filter, Not, Operator, Scalar, all_of
 from tracejudge.domain.jsontext import Json, as_text, dumps, loads
 from tracejudge.domain.spelling import did_you_mean
 
@@ -57,7 +57,7 @@ class Builder:
         terms: list[Filter] = [] if key is None else [key]
         if field is not None:
             terms += [self._comparison(op, field, path.position, value) for op, value in tests]
-        return terms[0] if len(terms) == 1 else And(tuple(terms))
+        return all_of(terms)
 
     def _resolve(self, path: Located, operator: Operator) -> tuple[Filter | None, str | None]:
         root, *rest = path.value

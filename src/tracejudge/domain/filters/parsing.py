@@ -2,13 +2,16 @@
 
 import re
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator
 
 from tracejudge.domain.filters import function_style, search_bar
 from tracejudge.domain.filters.builder import Builder
 from tracejudge.domain.filters.errors import BadFilter
 from tracejudge.domain.filters.fields import RUN_FIELDS, THREAD_FIELDS, Fields
 from tracejudge.domain.filters.tree import Filter
+from tracejudge.domain.jsontext import encodable
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -23,7 +26,6 @@ STRING: /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/s
 _OPENS_WITH_CALL = re.compile(
     rf"\s*(?:not\s*\(\s*)*(?!not\b)(?:\w+|(?:{'|'.join(function_style.FUNCTIONS)})\s+)\(", re.I
 )
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _CLOSERS = {"RPAR": ")", "RSQB": "]", "RBRACE": "}", "CLOSE": "]"}
 
 
@@ -39,12 +41,19 @@ def parse_thread_filter(text: str | None) -> Filter | None:
     return _parse(text, THREAD_FIELDS)
 
 
+# For a model's field that holds a filter. It is checked, and blank text becomes None.
+RunFilterText = Annotated[str | None, AfterValidator(lambda text: parse(text) and text)]
+ThreadFilterText = Annotated[
+    str | None, AfterValidator(lambda text: parse_thread_filter(text) and text)
+]
+
+
 def _parse(text: str | None, known: Fields) -> Filter | None:
     if not text or text.isspace():
         return None
     if len(text) > MAX_LENGTH:
         raise BadFilter(f"A filter is limited to {MAX_LENGTH:,} characters.", MAX_LENGTH)
-    text = _SURROGATE.sub("\ufffd", text)
+    text = encodable(text)
     if _OPENS_WITH_CALL.match(text):
         return function_style.build(_syntax_tree(function_style.GRAMMAR, text), Builder(known))
     return search_bar.build(_syntax_tree(search_bar.GRAMMAR, text), Builder(known), text)
