@@ -124,7 +124,7 @@ async def test_a_rule_is_replaced_only_when_asked(site, edit):
 async def test_an_edit_may_not_break_a_rule_outside_the_file(site):
     await site.apply(SAMPLE)
     text = "evaluators: {support: {state: '{{referenceOutput}}', questions: {q: x}}}"
-    assert "For the server's rule 'support'" in (await site.problems(text, dry_run=True))[0]
+    assert "For the rule 'support'" in (await site.problems(text, dry_run=True))[0]
 
 
 async def test_an_id_renames(site):

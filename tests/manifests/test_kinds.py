@@ -148,7 +148,7 @@ async def test_mistakes_are_placed_and_change_nothing_in_a_dry_run_or_not(site):
         ("value: billing", "value: biling", "Line 61, column 5: 'topic' has no option 'biling'."),
         ("rule: support", "rule: suport", "no rule named 'suport'. Did you mean 'support'?"),
         ("lead@example.com", "lead", "'lead' is not an email address"),
-        ("name: Judge down", "name: Billing", "An entry above has the same name."),
+        ("name: Judge down", "name: Billing", "An entry above has the same name or id."),
         ("below: 0.4", "blow: 0.4", "Did you mean 'below'?"),
         ("student: true", "student: {tagret: 0.9}", "Did you mean 'target'?"),
         ("student: true", "student: maybe", "true or false"),
@@ -157,3 +157,36 @@ async def test_mistakes_are_placed_and_change_nothing_in_a_dry_run_or_not(site):
             problems = await site.problems(WHOLE.replace(old, new), dry_run=dry_run, **ADMIN)
             assert expected in "\n".join(problems)
     assert await site.read(projects.search) == await site.read(destinations.search) == []
+
+
+@on_sqlite
+async def test_a_variable_that_would_be_taken_for_text_is_refused(whole):
+    header = "destinations: [{name: leaks, headers: {Authorization: 'Bearer %s'}}]"
+    for typed in ("$TOKEN", "${{ TOKEN }}", "${{ secrets.TOKEN }}", "${TOKEN:-none}", "$(TOKEN)"):
+        (problem,) = await whole.problems(header % typed, **ADMIN)
+        assert problem.endswith("TOKEN would not be filled in here. Write it as ${TOKEN}.")
+    in_a_name = "rules: [{evaluator: support, project: '${HOOK}'}]"
+    assert "filled only in headers" in (await whole.problems(in_a_name, **ADMIN))[0]
+    assert await whole.apply(header % "pa$word", **ADMIN) == ["update destination leaks"]
+
+
+@on_sqlite
+async def test_a_new_entry_may_take_a_renamed_ones_name_but_not_its_id(whole):
+    id = (await ids_of(whole, review_queues.every))["leaks"]
+    twice = f"queues: [{{name: a, id: {id}}}, {{name: b, id: {id}}}]"
+    assert "the same name or id" in (await whole.problems(twice))[0]
+
+    await whole.apply(f"queues: [{{name: leaks}}, {{name: old, id: {id}}}]")
+    ids = await ids_of(whole, review_queues.every)
+    assert ids["old"] == id != ids["leaks"]
+
+
+@on_sqlite
+async def test_a_dry_run_tells_what_a_change_does_to_things_outside_the_file(whole):
+    edit = "evaluators: {second-look: {state: '{{%s}}', questions: {harmful: Harm?}}}"
+    (problem,) = await whole.problems(edit % "referenceOutput", dry_run=True)
+    assert problem.startswith("Line 1, column 35: For the rule 'Leaks'")
+    (change,) = (await whole.report(edit % "input", dry_run=True)).changes
+    assert "It also applies to the automation 'Leaks', which is not in the file." in change.notes
+    (change,) = (await whole.report("rules: []", prune=True, dry_run=True)).changes
+    assert "The alert 'Judge down' watches it, and is not in the file." in change.notes

@@ -178,7 +178,10 @@ def test_a_mistake_in_an_evaluator(body, words):
         ("rules: [{evaluator: e, project: p, filter: }]", "for every run, or leave it out"),
         ("rules: [{evaluator: e, project: p, idle_seconds: 5}]", "a rule that judges threads"),
         ("rules: [{evaluator: e, project: p, sampling_rate: .nan}]", "must be a number"),
-        ("rules:\n- {evaluator: e, project: p}\n- {evaluator: e, project: p}", "3:3 A rule above"),
+        (
+            "rules:\n- {evaluator: e, project: p}\n- {evaluator: e, project: p}",
+            "3:3 An entry above",
+        ),
         ("rules:\n- project: café".encode("cp1252"), "Save the file as UTF-8."),
     ],
 )

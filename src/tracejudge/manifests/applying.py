@@ -10,6 +10,7 @@ from tracejudge.domain.errors import Conflict
 from tracejudge.domain.evaluators import Evaluator
 from tracejudge.manifests import inventory
 from tracejudge.manifests.changes import changes_in
+from tracejudge.manifests.evaluator_plan import EvaluatorStep
 from tracejudge.manifests.kinds.base import Scene
 from tracejudge.manifests.loading import load
 from tracejudge.manifests.names import Names
@@ -17,12 +18,11 @@ from tracejudge.manifests.planning import Plan
 from tracejudge.manifests.problems import BadManifest, Path
 from tracejudge.manifests.report import Applied
 from tracejudge.manifests.sections import Section
-from tracejudge.manifests.steps import EvaluatorStep
 from tracejudge.rules import editing
 from tracejudge.rules.editing import Draft
 from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, evaluators, rules
+from tracejudge.store import bulk, evaluators
 
 
 class _Rehearsed(Exception):
@@ -39,7 +39,7 @@ async def apply(
     is_admin: bool = False,
 ) -> Applied:
     """`variables` fills `${NAME}` in headers and other secrets. Raises BadManifest."""
-    source = await asyncio.to_thread(load, content)
+    source = await asyncio.to_thread(load, content, variables)
 
     def make_plan(connection: Connection) -> Plan:
         stored = inventory.take(connection, workspace)
@@ -63,13 +63,12 @@ async def apply(
             raise _Rehearsed
         return current
 
-    # An alert or automation can be checked only with the rest of the file in place.
-    needs_rehearsal = any(section.steps or section.deleted for section in plan.sections)
-    if not plan.is_empty and (needs_rehearsal or not dry_run):
+    # Some faults show only with the rest of the file in place, so a dry run saves too.
+    if not plan.is_empty:
         with suppress(_Rehearsed):
             plan = await workspace.database.write(save)
     changes = await asyncio.to_thread(lambda: list(changes_in(plan, notices, estimates)))
-    others = {"evaluators": len(plan.other_evaluators), "rules": len(plan.other_rules)}
+    others = {"evaluators": len(plan.evaluators.others), "rules": 0}
     others |= {each.kind.section: len(each.others) for each in plan.sections if each.others}
     return Applied(dry_run, changes, others)
 
@@ -79,7 +78,7 @@ async def _drafts(
 ) -> tuple[dict[str, Draft], dict[str, tuple[str, ...]]]:
     """For each evaluator to be saved: its draft, and what its user must be told of its judge."""
     drafts, notices = {}, {}
-    for label, step in plan.evaluators.items():
+    for label, step in plan.evaluators.steps.items():
         if step.needs_saving:
             known = len(plan.problems)
             for key, spec in zip(("judge", "escalation"), step.definition.judges, strict=False):
@@ -95,10 +94,6 @@ async def _drafts(
 def _estimates(connection: Connection, plan: Plan) -> dict[Path, int]:
     """Counted beforehand, so that ingest does not wait for the counting."""
     found: dict[Path, int] = {}
-    for index, step in plan.rules.items():
-        if (since := step.backfill_from) is not None:
-            rule = None if plan.evaluators[step.entry.evaluator].needs_saving else step.stored
-            found["rules", index] = plan.stored.estimate(connection, step.entry, rule, since)
     for section in plan.sections:
         for index, each in section.steps.items():
             if (estimate := section.kind.estimate(connection, each)) is not None:
@@ -111,28 +106,15 @@ def _carry_out(
 ) -> None:
     """In an order in which nothing ever refers to what is not there."""
     _delete(connection, plan, plan.watchers)
-    for rule in plan.deleted_rules:
-        rules.delete(connection, rule.id)
     for new in plan.new_places:
         plan.names.give(f"{new.kind}s", inventory.create_place(connection, new), new.name)
     _save(connection, plan, plan.targets, estimates)
-    saved = {}
-    for label, evaluator in plan.evaluators.items():
-        saved[label] = _save_evaluator(connection, evaluator, drafts.get(label))
-        plan.names.give("evaluators", saved[label].id, label)
-    for index, step in plan.rules.items():
-        entry, place = step.entry, plan.names.place(step.entry.place)
-        name, policy, enabled = entry.display_name, entry.policy, not entry.paused
-        rule = step.stored or editing.attach(
-            connection, name, place, saved[entry.evaluator], policy, enabled=enabled
-        )
-        if step.is_edited:
-            editing.change(connection, rule, name=name, policy=policy, enabled=enabled)
-        if step.backfill_from is not None:
-            estimate = estimates.get(("rules", index), 0)
-            backfills.start(connection, rule.pk, step.backfill_from, estimate)
+    for label, step in plan.evaluators.steps.items():
+        with plan.problems.stopping("evaluators", label, "state"):
+            saved = _save_evaluator(connection, step, drafts.get(label))
+        plan.names.give("evaluators", saved.id, label)
     _save(connection, plan, plan.watchers, estimates)
-    for unused in plan.deleted_evaluators:
+    for unused in plan.evaluators.deleted:
         evaluators.delete(connection, unused.id)
     _delete(connection, plan, plan.targets)
 
@@ -141,7 +123,8 @@ def _save(
     connection: Connection, plan: Plan, sections: list[Section], estimates: Mapping[Path, int]
 ) -> None:
     for section in sections:
-        for index, step in section.steps.items():
+        # Edits come first, since a new one may take the name that an edit gives up.
+        for index, step in sorted(section.steps.items(), key=lambda pair: not pair[1].stored):
             with plan.problems.stopping(*(path := (section.kind.section, index))):
                 id = section.kind.save(connection, step, estimates.get(path, 0))
             plan.names.give(section.kind.section, id, step.entry.name)

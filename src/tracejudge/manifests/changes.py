@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.rules import Rule
 from tracejudge.domain.spelling import did_you_mean
 from tracejudge.manifests import headers, writing
+from tracejudge.manifests.evaluator_plan import EvaluatorStep
 from tracejudge.manifests.planning import Plan
 from tracejudge.manifests.problems import Path
 from tracejudge.manifests.report import Action, Change
 from tracejudge.manifests.sections import Section
-from tracejudge.manifests.steps import EvaluatorStep, RuleStep
 
 _CONTEXT_LINES = 3
 _MOST_SUGGESTIONS = 20
+_VERBS = {"rule": "judge", "automation": "act on"}
 
 
 def changes_in(
@@ -24,13 +24,11 @@ def changes_in(
     """`notices` is by evaluator key, and `estimates` of backfills by place in the file."""
     for section in plan.sections:
         kind = section.kind
-        for entry in section.deleted.values():
+        for id, entry in section.deleted.items():
             place = entry.place and entry.place.fields
-            yield Change("delete", kind.noun, entry.name, place, notes=[kind.deletion_note])
-    for rule in plan.deleted_rules:
-        note = "Its log and its queued work go with it. Its feedback stays."
-        yield Change("delete", "rule", rule.name, plan.stored.place_of(rule).fields, notes=[note])
-    for evaluator in plan.deleted_evaluators:
+            notes = [kind.deletion_note, *_left_watching(plan, id)]
+            yield Change("delete", kind.noun, entry.name, place, notes=notes)
+    for evaluator in plan.evaluators.deleted:
         yield Change("delete", "evaluator", evaluator.name)
     for number, (noun, name) in enumerate(plan.new_places):
         others = (place.name for place in plan.stored.places if place.kind == noun)
@@ -38,27 +36,29 @@ def changes_in(
         yield Change("create", noun, name, notes=[hint] if hint else [])
     for section in plan.targets:
         yield from _section_changes(section, estimates)
-    for label, step in plan.evaluators.items():
+    for label, step in plan.evaluators.steps.items():
         if step.is_change:
             yield _evaluator_change(plan, step, notices.get(label, ()))
-    for index, rule_step in plan.rules.items():
-        if rule_step.is_change:
-            yield _rule_change(rule_step, estimates.get(("rules", index), 0))
     for section in plan.watchers:
         yield from _section_changes(section, estimates)
+
+
+def _left_watching(plan: Plan, rule_id: str) -> Iterator[str]:
+    for alert in plan.stored.alerts:
+        if alert.definition.rule_id == rule_id and plan.leaves_alone(alert.id):
+            yield f"The alert '{alert.definition.name}' watches it, and is not in the file."
 
 
 def _section_changes(section: Section, estimates: Mapping[Path, int]) -> Iterator[Change]:
     for index, step in section.steps.items():
         entry, estimate = step.entry, estimates.get((section.kind.section, index))
-        notes = [] if estimate is None else [_backfill_note(entry.threads, "act on", estimate)]
+        notes = []
+        if estimate is not None:
+            units, verb = "Threads" if entry.threads else "Runs", _VERBS[section.kind.noun]
+            notes.append(f"{units} for the backfill to {verb}: {estimate:,}.")
         action: Action = "update" if step.stored else "create"
         place, diff = entry.place and entry.place.fields, _diff(step.before, step.after)
         yield Change(action, section.kind.noun, entry.name, place, diff, notes)
-
-
-def _backfill_note(threads: bool, verb: str, estimate: int) -> str:
-    return f"{'Threads' if threads else 'Runs'} for the backfill to {verb}: {estimate:,}."
 
 
 def _evaluator_change(plan: Plan, step: EvaluatorStep, notices: Sequence[str]) -> Change:
@@ -74,9 +74,11 @@ def _evaluator_change(plan: Plan, step: EvaluatorStep, notices: Sequence[str]) -
     if step.needs_saving:
         notes.append(f"The edit is version {step.stored.version + 1}.")
         notes += (
-            f"It also applies to the rule '{rule.name}', which is not in the file."
-            for rule in plan.other_rules
+            f"It also applies to the {'automation' if rule.automation_id else 'rule'} "
+            f"'{rule.name}', which is not in the file."
+            for rule in (*plan.stored.rules, *plan.stored.companions)
             if rule.evaluator.id == step.stored.id
+            and plan.leaves_alone(rule.automation_id or rule.id)
         )
     return Change("update", "evaluator", step.name, None, _diff(before, after), notes)
 
@@ -94,25 +96,6 @@ def shown(
     fields = writing.evaluator_fields(definition, hidden, queue_names)
     fits = {key: f"fit {used.fit_id}" for key, used in definition.corrections.items()}
     return fields | ({"corrections": fits} if fits else {})
-
-
-def _rule_change(step: RuleStep, estimate: int) -> Change:
-    entry, notes = step.entry, []
-    after = {"evaluator": entry.evaluator}
-    before = after | _rule_fields(step.stored) if step.stored else {}
-    after |= writing.policy_fields(entry.policy, paused=entry.paused)
-    if step.stored and step.stored.name != entry.display_name:
-        before, after = {"name": step.stored.name} | before, {"name": entry.display_name} | after
-    if step.backfill_from is not None:
-        after["backfill_from"] = writing.moment_text(step.backfill_from)
-        notes.append(_backfill_note(entry.threads, "judge", estimate))
-    action: Action = "update" if step.stored else "create"
-    diff = _diff(before, after)
-    return Change(action, "rule", entry.display_name, entry.place.fields, diff, notes)
-
-
-def _rule_fields(rule: Rule) -> JsonObject:
-    return writing.policy_fields(rule.policy, paused=not rule.enabled)
 
 
 def _diff(before: JsonObject, after: JsonObject) -> list[str]:

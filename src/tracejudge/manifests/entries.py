@@ -18,13 +18,13 @@ from tracejudge.domain.feedback import check_key
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.learning import Escalation, StudentSetting
 from tracejudge.domain.state import StateTemplate
-from tracejudge.domain.written_questions import Text, WrittenQuestion
+from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.manifests.named_entries import (
     AlertEntry,
     AutomationEntry,
     DestinationEntry,
     QueueEntry,
-    Selection,
+    RuleEntry,
 )
 from tracejudge.manifests.values import CONFIG, Mask, Messages, Name, short_for, switchable
 
@@ -110,21 +110,6 @@ def _state_template(
     return StateTemplate(
         prompt=prompt, template_format=state_format, variable_mapping=variables, mask=mask
     )
-
-
-class RuleEntry(Selection):
-    """Which runs or threads an evaluator judges."""
-
-    evaluator: Text
-    """A key under `evaluators`, or the name of an evaluator that the server has."""
-    name: Name | None = None
-    """The evaluator's, if left out."""
-    id: str | None = None
-    """Picks one of several rules with the same name and place, or one to rename."""
-
-    @property
-    def display_name(self) -> str:
-        return self.name or self.evaluator
 
 
 class Manifest(BaseModel):

@@ -1,14 +1,20 @@
 """Headers and other secrets, whose values stay out of files and replies."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
+from tracejudge.manifests.problems import Problem
+from tracejudge.manifests.reading import Node
 from tracejudge.rules.editing import headers_kept
 
+SECRETS = ("url", "routing_key", "signing_secret")
+"""A destination's, besides its headers."""
+
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LIKE_A_VARIABLE = re.compile(r"\$(?:[{(]{1,2} ?(?:env\.|secrets\.)?)?(\w+)")
 
 
 def filled(written: JudgeSpec, stored: JudgeSpec | None, variables: Mapping[str, str]) -> JudgeSpec:
@@ -42,6 +48,17 @@ def substituted(
 
 def is_given(text: str, variables: Mapping[str, str]) -> bool:
     return all(name in variables for name in _VARIABLE.findall(text))
+
+
+def unfilled(document: Node, variables: Collection[str]) -> Iterator[Problem]:
+    """Variables that were sent, where the file has them in a way that would be taken for text."""
+    for path, text in document.texts() if variables else ():
+        is_secret = "headers" in path[-2:-1] or (path[0] == "destinations" and path[-1] in SECRETS)
+        for name in _LIKE_A_VARIABLE.findall(_VARIABLE.sub("", text) if is_secret else text):
+            if name in variables:
+                elsewhere = "Variables are filled only in headers, and in a destination's secrets."
+                advice = f"Write it as ${{{name}}}." if is_secret else elsewhere
+                yield document.problem(path, f"{name} would not be filled in here. {advice}")
 
 
 class Placeholders:

@@ -5,16 +5,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from tracejudge.domain import clock
 from tracejudge.domain.alerts import Alert
 from tracejudge.domain.destinations import Destination
-from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.review import Queue
 from tracejudge.domain.rules import AnyRule, Automation, Rule
-from tracejudge.manifests.named_entries import Selection
 from tracejudge.manifests.values import NamedPlace
-from tracejudge.rules import backfill
 from tracejudge.rules.editing import Place
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import (
@@ -52,31 +48,6 @@ class Inventory:
         if rule.dataset_id:
             return NamedPlace("dataset", self.dataset_names.get(rule.dataset_id, rule.dataset_id))
         return NamedPlace("project", rule.project_name or "")
-
-    def backfilled(self, rule: AnyRule) -> clock.Micros | None:
-        """From when."""
-        dates = (each.since for each in self.backfills[rule.pk] if each.status != "cancelled")
-        return min(dates, default=None)
-
-    def backfill_to_start(self, entry: Selection, rule: AnyRule | None) -> clock.Micros | None:
-        if entry.backfill_from is None:
-            return None
-        since = clock.from_datetime(entry.backfill_from)
-        earlier = self.backfills[rule.pk] if rule else []
-        # One that somebody cancelled stays cancelled.
-        if any(b.since == since or (b.since < since and b.status != "cancelled") for b in earlier):
-            return None
-        if any(each.status == "running" for each in earlier):
-            raise Invalid("This rule has a backfill running. Cancel it, or wait for it to end.")
-        return since
-
-    def estimate(
-        self, connection: Connection, entry: Selection, rule: AnyRule | None, since: clock.Micros
-    ) -> int:
-        """The size of a backfill, less what `rule` has taken already."""
-        place = self.places.get(entry.place)
-        past = place and backfill.plan(connection, place, entry.policy, since, rule)
-        return past.estimated if past else 0
 
 
 def take(connection: Connection, workspace: Workspace) -> Inventory:

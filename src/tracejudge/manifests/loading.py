@@ -1,7 +1,7 @@
 """From a file's bytes to a checked manifest, or to everything that is wrong with it."""
 
 import uuid
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, get_args, get_origin
 
@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.spelling import did_you_mean
-from tracejudge.manifests import templates
+from tracejudge.manifests import headers, templates
 from tracejudge.manifests.entries import EvaluatorEntry, Manifest
 from tracejudge.manifests.problems import MOST_PROBLEMS, BadManifest, Path, Problem
 from tracejudge.manifests.reading import Node, read
@@ -50,7 +50,7 @@ class Source:
         return str(uuid.uuid5(self._seed, name))
 
 
-def load(content: bytes) -> Source:
+def load(content: bytes, variables: Collection[str] = ()) -> Source:
     """Raises BadManifest."""
     document, problems = read(content)
     try:
@@ -60,6 +60,7 @@ def load(content: bytes) -> Source:
         raise BadManifest([*problems, *(_explain(document, each) for each in found)]) from None
     for path, message in _repeats(manifest):
         problems.append(document.problem(path, message))
+    problems += headers.unfilled(document, variables)
     if problems:
         raise BadManifest(problems)
     return Source(manifest, document)
@@ -143,25 +144,22 @@ def _repeats(manifest: Manifest) -> Iterator[tuple[Path, str]]:
     evaluators = (manifest.evaluators or {}).items()
     for path in _repeated((("evaluators", key), e.name or key, e.id) for key, e in evaluators):
         yield path, "An evaluator above has the same name or id."
-    for path in _repeated(
-        (("rules", index), (rule.display_name, rule.project, rule.dataset), rule.id)
-        for index, rule in enumerate(manifest.rules or ())
-    ):
-        yield path, "A rule above has the same name and place, or id. Give this one its own `name`."
-    for section in ("destinations", "queues", "automations", "alerts"):
-        may_repeat = section == "automations"
+    for section in ("rules", "destinations", "queues", "automations", "alerts"):
+        entries = enumerate(getattr(manifest, section) or ())
         for path in _repeated(
-            ((section, index), (entry.name, entry.place), entry.id if may_repeat else None)
-            for index, entry in enumerate(getattr(manifest, section) or ())
+            (((section, index), (entry.name, entry.place), entry.id) for index, entry in entries),
+            may_repeat=section in ("rules", "automations"),
         ):
-            yield path, "An entry above has the same name. Give this one its own."
+            yield path, "An entry above has the same name or id. Give this one its own `name`."
 
 
-def _repeated(entries: Iterable[tuple[Path, Hashable, str | None]]) -> Iterator[Path]:
+def _repeated(
+    entries: Iterable[tuple[Path, Hashable, str | None]], may_repeat: bool = True
+) -> Iterator[Path]:
     ids: set[str] = set()
     first_ids: dict[Hashable, str | None] = {}
     for path, name, id in entries:
-        if id in ids or (name in first_ids and not (id and first_ids[name])):
+        if id in ids or (name in first_ids and not (may_repeat and id and first_ids[name])):
             yield path
         first_ids.setdefault(name, id)
         if id:

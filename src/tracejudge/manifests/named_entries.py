@@ -1,6 +1,6 @@
-"""The entries for destinations, queues, automations and alerts, which refer to others by name."""
+"""The entries of a file's lists, which refer to each other by name."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -36,11 +36,19 @@ class NamedEntry(BaseModel):
 
     @property
     def place(self) -> NamedPlace | None:
-        """With its name, this is what it is known by."""
         return None
+
+    @property
+    def nature(self) -> Hashable:
+        """What can never be edited. With its name, this is what it is known by."""
+        return self.place
 
     def references(self) -> Iterator[Reference]:
         return iter(())
+
+    def heading(self, id: str | None) -> JsonObject:
+        """The keys that an export begins it with, where they are not None."""
+        return {"name": self.name, "id": id, **(self.place.fields if self.place else {})}
 
     def fields(self) -> JsonObject:
         """As a file spells it, less its name and place."""
@@ -48,7 +56,7 @@ class NamedEntry(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True, exclude=identity)
 
 
-class Selection(Policy):
+class Selection(Policy, NamedEntry):
     """What rules and automations have in common."""
 
     model_config = CONFIG
@@ -83,6 +91,40 @@ class Selection(Policy):
         if self.project:
             return NamedPlace("project", self.project)
         return NamedPlace("dataset", self.dataset or "")
+
+    def fields(self) -> JsonObject:
+        return writing.policy_fields(self.policy, paused=self.paused)
+
+
+class RuleEntry(Selection):
+    """Which runs or threads an evaluator judges."""
+
+    evaluator: Text
+    """A key under `evaluators`, or the name of an evaluator that the server has."""
+    name: Name = Field(default_factory=str)
+    """The evaluator's, if left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_for_evaluator(cls, written: Any) -> Any:
+        match written:
+            case {"evaluator": str(label)} if label and written.get("name") is None:
+                return written | {"name": label}
+        return written
+
+    @property
+    def nature(self) -> Hashable:
+        return self.place, self.evaluator, self.threads
+
+    def references(self) -> Iterator[Reference]:
+        yield Reference("evaluators", self.evaluator, ("evaluator",))
+
+    def heading(self, id: str | None) -> JsonObject:
+        name = None if self.name == self.evaluator else self.name
+        return {"name": name, "id": id, "evaluator": self.evaluator, **self.place.fields}
+
+    def fields(self) -> JsonObject:
+        return {"evaluator": self.evaluator} | super().fields()
 
 
 class DestinationEntry(NamedEntry):
@@ -137,7 +179,7 @@ class ActionsEntry(BaseModel):
         )
 
 
-class AutomationEntry(Selection, NamedEntry):
+class AutomationEntry(Selection):
     """Which runs or threads are acted on, and how."""
 
     actions: ActionsEntry
@@ -151,8 +193,7 @@ class AutomationEntry(Selection, NamedEntry):
             yield Reference("destinations", name, ("actions", "webhooks", index))
 
     def fields(self) -> JsonObject:
-        actions = self.actions.model_dump(exclude_defaults=True)
-        return writing.policy_fields(self.policy, paused=self.paused) | {"actions": actions}
+        return super().fields() | {"actions": self.actions.model_dump(exclude_defaults=True)}
 
 
 class AlertEntry(Condition, NamedEntry):

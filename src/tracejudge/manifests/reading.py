@@ -5,6 +5,7 @@ in `entries` convert a value where its field is a number, a date, or true or fal
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -49,6 +50,12 @@ class Node:
             node = node.children.get(step, node)
         start = node.key_start if at_key or node.children else None
         return Problem(*(start or node.start), message)
+
+    def texts(self, path: Path = ()) -> Iterator[tuple[Path, str]]:
+        if isinstance(self.value, str):
+            yield path, self.value
+        for step, child in self.children.items():
+            yield from child.texts((*path, step))
 
 
 def read(content: bytes) -> tuple[Node, list[Problem]]:

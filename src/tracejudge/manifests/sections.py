@@ -12,52 +12,49 @@ from tracejudge.manifests.problems import Problems
 
 
 class Section:
-    def __init__(
-        self, kind: Kind[Any, Any], source: Source, problems: Problems, *, prune: bool
-    ) -> None:
+    def __init__(self, kind: Kind[Any, Any], source: Source, problems: Problems) -> None:
         self.kind = kind
         self.steps: dict[int, Step[Any, Any]] = {}
         """Those that change something, by their index in the file."""
         self.deleted: dict[str, NamedEntry] = {}
         self._problems = problems
-        self._is_pruned = prune and kind.section in source.manifest.model_fields_set
         self._entries: list[NamedEntry] = getattr(source.manifest, kind.section) or []
         self._stored = kind.stored()
         self._current = {id: kind.entry_of(each) for id, each in self._stored.items()}
-        self._matched = self._match()
-        named = set(self._matched.values())
+        matched, ambiguous = self._match()
+        for index, ids in ambiguous.items():
+            problems.note((kind.section, index), which_one(kind.noun, ids))
+        named = set(matched.values())
         self.others = {id: entry for id, entry in self._current.items() if id not in named}
         """What the file leaves out, and stays."""
         for index, entry in enumerate(self._entries):
-            self._plan(index, entry, self._matched.get(index) or source.new_id(entry.name))
+            if index not in ambiguous:
+                self._plan(index, entry, matched.get(index) or source.new_id(entry.name))
 
-    def _match(self) -> dict[int, str]:
+    def _match(self) -> tuple[dict[int, str], dict[int, list[str]]]:
         wanted: dict[int, tuple[str | None, Hashable]] = {}
         for index, entry in enumerate(self._entries):
-            # Nothing moves, so an id from another place is not this entry's.
+            # An id whose owner could not be edited into this entry is not this entry's.
             same = self._current.get(entry.id or "")
-            id = entry.id if same and same.place == entry.place else None
-            wanted[index] = id, (entry.name, entry.place)
-        known = {id: (entry.name, entry.place) for id, entry in self._current.items()}
-        matched, ambiguous = match(wanted, known)
-        for index, ids in ambiguous.items():
-            self._problems.note((self.kind.section, index), which_one(self.kind.noun, ids))
-        return matched
+            id = entry.id if same and same.nature == entry.nature else None
+            wanted[index] = id, (entry.name, entry.nature)
+        known = {id: (entry.name, entry.nature) for id, entry in self._current.items()}
+        return match(wanted, known)
 
     def _plan(self, index: int, entry: NamedEntry, id: str) -> None:
-        self.kind.scene.names.give(self.kind.section, id, entry.name)
+        stored, old_name = self._stored.get(id), id in self._current and self._current[id].name
+        if old_name != entry.name:
+            self.kind.scene.names.give(self.kind.section, id, entry.name)
         with self._problems.checking(self.kind.section, index):
-            before, after = self.kind.compared(entry, stored := self._stored.get(id))
-            if stored and (name := self._current[id].name) != entry.name:
-                before, after = {"name": name} | before, {"name": entry.name} | after
+            before, after = self.kind.compared(entry, stored)
+            if stored and old_name != entry.name:
+                before, after = {"name": old_name} | before, {"name": entry.name} | after
             if (step := Step(entry, stored, id, before, after)).is_change:
                 self._check_role()
                 self.steps[index] = step
 
-    def prune(self, used: Collection[tuple[str, str]]) -> None:
+    def prune(self, used: Collection[tuple[str, str]] = ()) -> None:
         """`used` are the sections and names that something which stays refers to."""
-        if not self._is_pruned:
-            return
         for id, entry in list(self.others.items()):
             if (self.kind.section, entry.name) not in used:
                 self.deleted[id] = self.others.pop(id)

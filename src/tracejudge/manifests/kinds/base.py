@@ -20,11 +20,15 @@ Stored = TypeVar("Stored")
 
 @dataclass(frozen=True)
 class Scene:
+    """What every part of one plan, or of one export, has at hand."""
+
     workspace: Workspace
     inventory: Inventory
     names: Names
     variables: Mapping[str, str] = field(default_factory=dict)
     is_admin: bool = False
+    revised: set[str] = field(default_factory=set)
+    """The keys of the evaluators that are new, or get a new version."""
 
 
 @dataclass(frozen=True)

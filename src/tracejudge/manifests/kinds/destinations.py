@@ -14,8 +14,6 @@ from tracejudge.manifests.kinds.base import Kind, Step
 from tracejudge.manifests.named_entries import DestinationEntry
 from tracejudge.store import destinations
 
-_SECRETS = ("url", "routing_key", "signing_secret")
-
 
 class Destinations(Kind[DestinationEntry, Destination]):
     section, noun = "destinations", "destination"
@@ -69,7 +67,7 @@ class Destinations(Kind[DestinationEntry, Destination]):
 
     def _wanted(self, entry: DestinationEntry, stored: Address | None) -> Address:
         variables = self.scene.variables
-        written = {key: text for key in _SECRETS if (text := getattr(entry, key))}
+        written = {key: text for key in headers.SECRETS if (text := getattr(entry, key))}
         texts = [*written.values(), *(entry.headers or {}).values()]
         # Right or wrong, so that a difference does not confirm a guess.
         if not self.scene.is_admin and any(headers.is_given(text, variables) for text in texts):
@@ -93,7 +91,7 @@ class Destinations(Kind[DestinationEntry, Destination]):
 
 def _shown(address: Address, before: Address) -> JsonObject:
     fields = {"kind": address.kind} | address.model_dump(exclude_defaults=True)
-    secrets = {key: fields[key] for key in _SECRETS if key in fields}
+    secrets = {key: fields[key] for key in headers.SECRETS if key in fields}
     fields |= headers.hidden(secrets, {key: getattr(before, key) or "" for key in secrets})
     if address.url:
         fields["url"] = f"{address.outline.origin}/{fields['url']}"
