@@ -126,9 +126,10 @@ def test_a_damaged_database_is_a_problem(doctor, stopped, start):
         file.seek(start)
         file.write(b"\xff" * 4096)
 
-    found = doctor(stopped)["database"]
+    report = doctor(stopped)
 
-    assert (found["level"], "backup" in found["fix"]) == ("problem", True)
+    assert (report["database"]["level"], "backup" in report["database"]["fix"]) == ("problem", True)
+    assert "secrets" not in report
 
 
 @pytest.mark.parametrize(

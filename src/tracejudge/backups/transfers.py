@@ -55,6 +55,13 @@ def move(settings: Settings, progress: Progress) -> None:
         _copy_to_postgres(source, url, _key_for(source.connection, settings), settings, progress)
 
 
+def require_installation(settings: Settings) -> None:
+    """For a command that would otherwise make a new one where a path or a URL is mistyped."""
+    with copying.reading(_postgres_url(settings) or _existing_file(settings)) as source:
+        if migrations.formats(source.connection)[0] is None:
+            raise NotFound(f"{source.name} holds no tracejudge installation.")
+
+
 def _copy_to_postgres(
     source: End, url: str, key: str, settings: Settings, progress: Progress
 ) -> None:

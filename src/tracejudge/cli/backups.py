@@ -87,10 +87,12 @@ def replace_key(
     from contextlib import aclosing
 
     from tracejudge.access import shared_key
+    from tracejudge.backups import transfers
     from tracejudge.rules.workspace import Workspace
 
     os.umask(0o077)
     settings = settings_with(data_dir=data_dir, database_url=database_url)
+    transfers.require_installation(settings)
 
     async def replace() -> str:
         async with aclosing(Workspace(settings)) as workspace:
@@ -117,9 +119,8 @@ def _copying(rows: Counter[str] | None = None) -> Iterator["Progress"]:
     from rich.console import Console
 
     os.umask(0o077)
-    signal.signal(
-        signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM)
-    )  # so drafts are removed
+    # As an exception, so that drafts are removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     copied = Counter[str]() if rows is None else rows
     with Console(stderr=True).status("Copying") as status:
 

@@ -29,7 +29,8 @@ async def examine(
         if opened.database:
             stack.callback(opened.database.close)
         key, about_key = await storage.check_encryption(settings, opened.database)
-        yield about_key
+        if opened.finding.level != "problem":  # or it would call secrets fine that it has not seen
+            yield about_key
         if "url" in settings.model_fields_set:
             yield environment.check_server()
         workspace = None

@@ -1,3 +1,5 @@
+"""The result of one check."""
+
 from typing import Literal, NamedTuple
 
 
