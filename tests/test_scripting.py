@@ -146,7 +146,7 @@ def test_a_name_given_twice_in_a_file_is_refused(jev, tmp_path):
     (path := tmp_path / "questions.json").write_text(
         f'{{"q": {json.dumps(NOUL)}, "q": {json.dumps(NOUL)}}}'
     )
-    with pytest.raises(tracejudge.UserError, match="'q' is given 2 times"):
+    with pytest.raises(tracejudge.UserError, match="'q' is given twice"):
         tracejudge.judge("Hi", path, compatible(jev))
 
 

@@ -17,6 +17,7 @@ from tests.loopback_jev import LoopbackJev
 from tests.node import run_node
 from tests.receivers import Receiver
 from tests.servers import Server
+from tracejudge.api.errors import OTLP_PATHS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "reference" / "api.md").read_text()
 PROBES = {"/healthz", "/readyz"}
@@ -75,7 +76,8 @@ def test_every_route_is_described_in_full(operations):
         assert operation["summary"], where
         assert status == "204" or operation["responses"][status].get("content"), where
         assert in_path == set(re.findall("{(.*?)}", path)), where
-        assert path in PROBES or {"401", "404", "422", "503"} <= operation["responses"].keys()
+        errors = {"401", "503"} | ({"400"} if path in OTLP_PATHS else {"404", "422"})
+        assert path in PROBES or errors <= operation["responses"].keys()
 
 
 def test_each_route_takes_the_roles_that_it_names(own_server, operations):

@@ -8,11 +8,10 @@ from tracejudge.access.keys import Role
 from tracejudge.api.replies import Empty, Page
 from tracejudge.api.replies import access as replies
 from tracejudge.api.routing import ADMINS, EDITORS, READERS, TheWorkspace, new_router
-from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges.keys import operator_hosts
 from tracejudge.judges.protocol import JudgeInfo
-from tracejudge.judges.remote.presets import PRESETS
+from tracejudge.judges.remote.presets import spec_from
 
 router = new_router("access")
 
@@ -35,12 +34,6 @@ class NewSecret(BaseModel):
 class NewEndpoint(JudgeSpec):
     preset: str | None = None
     """Fills in whatever is not given."""
-
-    def to_spec(self) -> JudgeSpec:
-        if self.preset and self.preset not in PRESETS:
-            raise Invalid(f"The presets are {', '.join(PRESETS)}.")
-        defaults = PRESETS[self.preset].model_dump() if self.preset else {}
-        return JudgeSpec(**defaults | self.model_dump(exclude={"preset"}, exclude_unset=True))
 
 
 @router.get("/v1/keys", dependencies=ADMINS)
@@ -96,7 +89,7 @@ async def list_endpoints(workspace: TheWorkspace) -> list[replies.Endpoint]:
 
 @router.put("/v1/endpoints/{name}", dependencies=ADMINS)
 async def save_endpoint(workspace: TheWorkspace, name: str, body: NewEndpoint) -> replies.Endpoint:
-    spec = body.to_spec()
+    spec = spec_from(body.preset, **body.model_dump(exclude={"preset"}, exclude_unset=True))
     await workspace.save_endpoint(name, spec)
     info = workspace.judges.check_endpoint(name, spec)
     return _endpoint(name, spec, notices=info.notices)

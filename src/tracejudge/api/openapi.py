@@ -13,8 +13,10 @@ from fastapi.routing import APIRoute, iter_route_contexts
 from pydantic.json_schema import models_json_schema
 
 from tracejudge.access.keys import Role
+from tracejudge.api.errors import OTLP_PATHS
 from tracejudge.api.gate import KEYLESS_PATHS, PROBE_PATHS
 from tracejudge.api.replies import Error, TypedError
+from tracejudge.api.replies.ingest import OtlpStatus
 from tracejudge.api.route import Route
 from tracejudge.api.routing import RoleCheck
 from tracejudge.domain.jsontext import JsonObject
@@ -119,6 +121,9 @@ def _success(route: Route) -> JsonObject:
 def _errors(route: Route) -> dict[int | str, JsonObject]:
     if route.path in KEYLESS_PATHS & PROBE_PATHS:
         return {code: {"model": shape} for code, shape in route.described.errors.items()}
+    if route.path in OTLP_PATHS:
+        codes = (400, 401, 403, 413, 429, 503)
+        return {code: {"description": _ERRORS[code], "model": OtlpStatus} for code in codes}
     usual = (401, 403, 404, 413, 422, 429, 503) + (409,) * (route.methods != {"GET"})
     shapes = {code: _naming(TypedError if code == 401 else Error) for code in usual}
     shapes |= {code: {"model": shape} for code, shape in route.described.errors.items()}

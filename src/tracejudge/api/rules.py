@@ -1,9 +1,6 @@
 """Creating, listing, changing and deleting rules, on LangSmith's routes."""
 
-import json
-from collections import Counter
-from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import Depends, Request, Response
 from sqlalchemy import Connection
@@ -15,9 +12,9 @@ from tracejudge.api.routing import EDITORS, READERS, Id, Ids, TheWorkspace, new_
 from tracejudge.api.rule_bodies import NewDecisionModel, NewRule, RuleChange
 from tracejudge.api.rule_views import as_v2, show_rules, structured
 from tracejudge.domain.clock import Micros
-from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.rules import AnyRule, Automation
+from tracejudge.domain.validation import refuse_repeated_names
 from tracejudge.rules import backfill, editing
 from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.workspace import Workspace
@@ -26,19 +23,11 @@ from tracejudge.store import evaluators, rules
 router = new_router("rules")
 
 
-async def _refuse_repeated_names(request: Request) -> None:
-    """JSON parsers keep the last of two questions with one name, and lose the first in silence."""
-
-    def check(pairs: list[tuple[str, Any]]) -> None:
-        for name, times in Counter(name for name, _ in pairs).items():
-            if times > 1:
-                raise Invalid(f"The name {name!a} is given twice. Names must be unique.")
-
-    with suppress(json.JSONDecodeError, UnicodeDecodeError, RecursionError):
-        json.loads(await request.body(), object_pairs_hook=check, parse_int=str)
+async def _has_no_repeats(request: Request) -> None:
+    refuse_repeated_names(await request.body())
 
 
-_SAVERS = [*EDITORS, Depends(_refuse_repeated_names)]
+_SAVERS = [*EDITORS, Depends(_has_no_repeats)]
 
 
 async def _shown(workspace: Workspace, rule: AnyRule) -> Response:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from tracejudge.cli.client import Client
 
-SOME_ROWS_LEFT_OUT = 3
 _PIECE = 2**18
 
 
@@ -72,7 +71,7 @@ def import_files(
     if any("error" in receipt or _is_all_bad(receipt) for receipt in receipts):
         raise typer.Exit(Status.REJECTED)
     if any(receipt["bad_count"] for receipt in receipts):
-        raise typer.Exit(SOME_ROWS_LEFT_OUT)
+        raise typer.Exit(Status.SOME_ROWS_LEFT_OUT)
 
 
 def _is_all_bad(receipt: dict[str, Any]) -> bool:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tracejudge.cli.output import Status
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -86,9 +88,11 @@ def judge(
     from tracejudge.domain import jsontext
     from tracejudge.domain.errors import Invalid
     from tracejudge.ingest.rows import rows_in
+    from tracejudge.judges.remote.presets import spec_from
     from tracejudge.learning.rows import Grades
 
-    spec = _spec(preset, model=model, base_url=base_url, provider=provider, secret_name=secret_name)
+    given = {"model": model, "base_url": base_url, "provider": provider, "secret_name": secret_name}
+    spec = spec_from(preset, **{name: value for name, value in given.items() if value})
     if str(rows) == str(learn_from) == "-":
         raise Invalid("Only one of the rows and --learn-from can be standard input.")
     batch = _batch(rows, questions, spec, learn_from)
@@ -113,7 +117,7 @@ def judge(
     for shortfall in shortfalls:
         typer.echo(f"Failed: {shortfall}", err=True)
     if shortfalls or (failed and not answered):
-        raise typer.Exit(1)
+        raise typer.Exit(Status.REJECTED)
 
 
 def _batch(rows: Path, questions: Path, spec: "JudgeSpec", learn_from: Path | None) -> "Batch":
@@ -138,21 +142,6 @@ def _batch(rows: Path, questions: Path, spec: "JudgeSpec", learn_from: Path | No
         if fit.offered:  # one that is not has been warned of
             typer.echo(f"{name}: using a correction ({fit.kind}). {fit.reason}", err=True)
     return batch
-
-
-def _spec(preset: str | None, **options: str | None) -> "JudgeSpec":
-    from typing import get_args
-
-    from tracejudge.domain.errors import Invalid
-    from tracejudge.domain.judges import JudgeSpec, Provider
-    from tracejudge.judges.remote.presets import PRESETS
-
-    if preset not in (None, *PRESETS):
-        raise Invalid(f"--preset is one of {', '.join(PRESETS)}.")
-    if options["provider"] not in (None, *get_args(Provider)):
-        raise Invalid(f"--provider is one of {', '.join(get_args(Provider))}.")
-    start = PRESETS[preset] if preset else JudgeSpec()
-    return start.model_copy(update={name: value for name, value in options.items() if value})
 
 
 def _progress_bar() -> "Progress":

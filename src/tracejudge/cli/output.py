@@ -14,6 +14,7 @@ class Status(IntEnum):
 
     REJECTED = 1
     DIFFERENT = 3
+    SOME_ROWS_LEFT_OUT = 3
     NO_SERVICE = 4
 
 

@@ -74,9 +74,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     except OSError as error:
         raise Invalid(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise Invalid(
-            f'{os.fspath(path)} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
-        ) from None
+        raise Invalid(f"{os.fspath(path)}: {tables.NOT_UTF_8}") from None
 
 
 def records_in(

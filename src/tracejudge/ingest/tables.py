@@ -12,6 +12,8 @@ LONGEST_ROW = 32 * 2**20
 HEADER_WITHIN = 20
 """In lines: a title or a note may stand above it."""
 
+NOT_UTF_8 = 'This is not UTF-8 text. Save the file as UTF-8 ("CSV UTF-8" in Excel).'
+
 _SEPARATORS = ",;\t|"
 
 

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -12,6 +11,7 @@ from tracejudge.domain import jsontext
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json
 from tracejudge.domain.questions import Questions
+from tracejudge.domain.validation import refuse_repeated_names
 from tracejudge.ingest.rows import BadRow, Row, read_text, row_from, rows_in
 from tracejudge.judges import wire
 
@@ -28,7 +28,7 @@ def questions_of(questions: GivenQuestions) -> Questions:
     text = read_text(questions)
     try:
         asked = wire.read_questions(jsontext.loads(text))
-        json.loads(text, strict=False, parse_int=str, object_pairs_hook=_refuse_repeats)
+        refuse_repeated_names(text)
     except Invalid as error:
         raise Invalid(f"{os.fspath(questions)}: {error}") from None
     return asked
@@ -40,13 +40,6 @@ def rows_of(rows: GivenRows) -> Iterator[Row | BadRow]:
     if isinstance(rows, Mapping) or hasattr(rows, "columns"):  # these iterate over their keys
         raise Invalid('Pass a list of rows; for a data frame, `frame.to_dict("records")`.')
     return (_python_row(row, position) for position, row in enumerate(rows, 1))
-
-
-def _refuse_repeats(pairs: list[tuple[str, Json]]) -> None:
-    """A parser keeps the last of two questions or options with one name, and says nothing."""
-    for name, count in Counter(name for name, _ in pairs).items():
-        if count > 1:
-            raise Invalid(f"'{name}' is given {count} times. Names must differ.")
 
 
 def _python_row(row: Mapping[str, Any] | str, position: int) -> Row | BadRow:

@@ -67,6 +67,12 @@ class OtlpReply(Shape):
     partialSuccess: Object | None = None  # noqa: N815
 
 
+class OtlpStatus(Shape):
+    """OTLP's error, in the request's encoding."""
+
+    message: str
+
+
 class PastRejection(Shape):
     record: str
     reason: str

@@ -17,7 +17,8 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.ingest import tables, values
 from tracejudge.ingest.files import pairs, transcripts
 from tracejudge.ingest.files.json_records import JsonRecords
-from tracejudge.ingest.files.records import NOT_UTF_8, BadRow, Record, field_name
+from tracejudge.ingest.files.records import BadRow, Record, field_name
+from tracejudge.ingest.tables import NOT_UTF_8
 
 _STARTS_JSON = re.compile(r'[\s\x1e]*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
 _UNDECODED = re.compile("[\udc80-\udcff]")

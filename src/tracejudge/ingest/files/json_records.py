@@ -13,8 +13,8 @@ from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.ingest import values
 from tracejudge.ingest.files.pairs import OUTPUTS
-from tracejudge.ingest.files.records import NOT_UTF_8, BadRow, Holder, Record
-from tracejudge.ingest.tables import LONGEST_ROW
+from tracejudge.ingest.files.records import BadRow, Holder, Record
+from tracejudge.ingest.tables import LONGEST_ROW, NOT_UTF_8
 
 _ENVELOPES = frozenset(
     {"post", "patch", "resourceSpans", "scopeSpans", "spans"}

@@ -11,8 +11,6 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.ingest import values
 
-NOT_UTF_8 = 'This is not UTF-8 text. Save the file as UTF-8 ("CSV UTF-8" in Excel).'
-
 _LONGEST_LITERAL = 2**18  # Python's parser takes a few hundred bytes for each character
 _WORD_BREAK = re.compile(r"[\s-]+|(?<=[a-z])(?=[A-Z])")
 _PYTHON_LITERAL = re.compile(r"""\{'|\[['{]|\[\[""")

@@ -1,5 +1,8 @@
 """Starting points for saved endpoints. Any field can be overridden."""
 
+from typing import Any
+
+from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges import keys
 
@@ -28,3 +31,10 @@ PRESETS: dict[str, JudgeSpec] = {
     "llama.cpp-semif": _LLAMA_CPP.model_copy(update={**_SEMIF, "model": "default"}),
     "vllm-semif": _VLLM.model_copy(update=_SEMIF),
 }
+
+
+def spec_from(preset: str | None, **given: Any) -> JudgeSpec:
+    """The preset, if there is one, fills in whatever is not given."""
+    if preset and preset not in PRESETS:
+        raise Invalid(f"A preset is one of {', '.join(PRESETS)}.")
+    return JudgeSpec(**(dict(PRESETS[preset]) if preset else {}) | given)

@@ -14,6 +14,7 @@ from tracejudge.domain.labels import Author, Origin, levels_of, new_label, outco
 from tracejudge.domain.questions import Questions
 from tracejudge.domain.rules import Rule
 from tracejudge.ingest.rows import BadRow, Record, labels_in, records_in
+from tracejudge.ingest.tables import NOT_UTF_8
 from tracejudge.rules.editing import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
@@ -105,7 +106,7 @@ def _read(content: bytes, questions: Questions, of_threads: bool, receipt: Recei
     try:
         file = io.StringIO(content.decode("utf-8-sig"), newline="")
     except UnicodeDecodeError:
-        raise Invalid('This is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
+        raise Invalid(NOT_UTF_8) from None
     rows = []
     for record in records_in(file, ("state", "run_id", "thread_id", "id")):
         receipt.rows += 1

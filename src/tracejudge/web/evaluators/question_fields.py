@@ -1,8 +1,6 @@
 """Questions as rows of the form, or as JSON."""
 
 import json
-from collections import Counter
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,7 +10,7 @@ from tracejudge.domain.feedback import check_key
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import Limits
 from tracejudge.domain.questions import Question, Questions
-from tracejudge.domain.validation import describe
+from tracejudge.domain.validation import describe, refuse_repeated_names
 from tracejudge.domain.written_questions import WrittenQuestion, write_out
 from tracejudge.judges.protocol import JudgeInfo
 from tracejudge.web.controls import as_input, as_textarea
@@ -72,7 +70,7 @@ def from_json(text: str) -> Questions:
     """Each question may be written as in the SDK, or in System One's own format."""
     document = jsontext.loads(text := text.strip() or "{}")
     # Read again, as JSON parsers keep the last of two equal names and lose the first in silence.
-    json.loads(text, strict=False, parse_int=str, object_pairs_hook=_has_no_repeats)
+    refuse_repeated_names(text)
     if not isinstance(document, dict) or not all(isinstance(v, dict) for v in document.values()):
         raise Invalid('Write an object of questions by key: {"polite": {"instructions": "..."}}.')
     return {check_key(key): _question(key, written) for key, written in document.items()}
@@ -85,12 +83,6 @@ def _question(key: str, written: JsonObject) -> Question:
         return WrittenQuestion.model_validate(written).question()
     except ValidationError as error:
         raise Invalid(f"In '{key[:100]}': {describe(error.errors())}") from None
-
-
-def _has_no_repeats(pairs: list[tuple[str, Any]]) -> None:
-    for name, times in Counter(name for name, _ in pairs).items():
-        if times > 1:
-            raise Invalid(f"The name {name[:100]!a} is given twice.")
 
 
 def _as_json(written: JsonObject) -> str:
