@@ -151,7 +151,10 @@ def test_a_thread_is_acted_on_by_its_current_answer_and_not_again_when_a_turn_is
     rig.wait_for_feedback(1)
     eventually(lambda: bench.why(turns[1], rule)["standing"] == "done")
     assert len(bench.receiver.requests) == 2
-    assert not tables_holding(rig.server, turns[0]["id"], turns[2]["id"])
+    assert not tables_holding(rig.server, turns[0]["id"])
+    # The example stays, as the report says, and its source is the last turn that it holds.
+    assert tables_holding(rig.server, example["source_run_id"]) == {"examples"}
+    assert example["source_run_id"] == turns[2]["id"]
 
 
 @on_sqlite
