@@ -117,9 +117,9 @@ def _start_of(text: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
 
 
 def _in(block: Block, table: sa.Table) -> sa.ColumnElement[bool]:
-    first = block.number * blocks.SIZE
-    # The sum keeps the planner from choosing an index over the whole project.
-    in_project = table.c.project_pk + 0 == block.project_pk
+    first, project = block.number * blocks.SIZE, table.c.project_pk
+    # No index has a project's runs by key. The sum keeps the planner from one that has them all.
+    in_project = (project + 0 if table is runs else project) == block.project_pk
     return table.c.pk.between(first, first + blocks.SIZE - 1) & in_project
 
 

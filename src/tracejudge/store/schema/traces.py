@@ -159,6 +159,7 @@ feedback = numbered_table(
     sa.Column("author_id", Text),
     sa.Column("origin", Text),
     sa.Index("feedback_by_run", "run_id", "key"),
+    sa.Index("feedback_by_project", "project_pk", "pk"),
     sa.Index("feedback_by_key", "project_pk", "key", "subject_start"),
     sa.Index(
         "feedback_by_score", "project_pk", "key", "kind", "score", "subject_start", "superseded"
