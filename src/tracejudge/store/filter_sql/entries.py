@@ -1,6 +1,6 @@
 """Conditions on one metadata row or one feedback row."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import sqlalchemy as sa
 
@@ -26,6 +26,7 @@ def describes_feedback(row: sa.FromClause, clause: Filter) -> Condition:
     return sa.and_(counts, logic.combine(clause, partial(_feedback_test, row)))
 
 
+@lru_cache(maxsize=8)
 def stands_for_its_version(row: sa.FromClause) -> Condition:
     """Not superseded, or only by the answers of other versions."""
     later = schema.feedback.alias()

@@ -19,6 +19,12 @@ _COLUMN_OF = {
 }
 _SEARCHED_JSON = ("inputs", "outputs", "metadata", "tags")
 
+# An alias takes long to make. One will do for all subqueries of a table, since they never nest.
+_root, _member = runs.alias(), runs.alias()
+_payload, _metadata = schema.run_payloads.alias(), schema.run_metadata.alias()
+_tag, _attachment = schema.run_tags.alias(), schema.attachments.alias()
+_feedback = schema.feedback.alias()
+
 
 def matches(
     filter: Filter | None,
@@ -34,12 +40,10 @@ def matches(
     """
     conditions = [_RunTests(runs).condition(filter)] if filter else []
     if trace_filter:
-        root = runs.alias()
-        fits = root.c.is_root & _RunTests(root).condition(trace_filter)
-        conditions.append(_in_trace(root, fits, traces))
+        fits = _root.c.is_root & _RunTests(_root).condition(trace_filter)
+        conditions.append(_in_trace(_root, fits, traces))
     if tree_filter:
-        member = runs.alias()
-        conditions.append(_in_trace(member, _RunTests(member).condition(tree_filter), traces))
+        conditions.append(_in_trace(_member, _RunTests(_member).condition(tree_filter), traces))
     return sa.and_(sa.true(), *conditions)
 
 
@@ -73,15 +77,16 @@ class _RunTests:
             case "error" if test.operator == "exists":
                 return run.status == "error"
             case "error":
-                row = schema.run_payloads.alias()
-                failed = self._owns(row, logic.compare(row.c.error, test))
+                failed = self._owns(_payload, logic.compare(_payload.c.error, test))
                 return sa.and_(run.status == "error", failed)
             case "tags":
-                row = schema.run_tags.alias()
-                return self._owns(row, logic.compare(row.c.tag, test))
+                return self._owns(_tag, logic.compare(_tag.c.tag, test))
             case "attachments":
-                row = schema.attachments.alias()
-                return _exists(row, row.c.run_id == run.id, logic.compare(row.c.name, test))
+                return _exists(
+                    _attachment,
+                    _attachment.c.run_id == run.id,
+                    logic.compare(_attachment.c.name, test),
+                )
             case "inputs" | "outputs" | "metadata":
                 return self._document(test)
             case field if field == ANYWHERE:
@@ -90,29 +95,26 @@ class _RunTests:
                 return logic.compare(run[_COLUMN_OF.get(field, field)], test)
 
     def _document(self, test: Compare) -> Condition:
-        row = schema.run_payloads.alias()
-        document = row.c[test.field]
+        document = _payload.c[test.field]
         if test.operator == "exists":
-            return self._owns(row, document != "{}")
-        return self._owns(row, documents.mentions(document, text.pattern_of(test)))
+            return self._owns(_payload, document != "{}")
+        return self._owns(_payload, documents.mentions(document, text.pattern_of(test)))
 
     def _search(self, test: Compare) -> Condition:
         pattern = text.pattern_of(test)
-        row = schema.run_payloads.alias()
-        in_json = (documents.mentions(row.c[name], pattern) for name in _SEARCHED_JSON)
-        in_payload = self._owns(row, sa.or_(text.contains(row.c.error, pattern), *in_json))
+        in_json = (documents.mentions(_payload.c[name], pattern) for name in _SEARCHED_JSON)
+        in_payload = self._owns(
+            _payload, sa.or_(text.contains(_payload.c.error, pattern), *in_json)
+        )
         return sa.or_(text.contains(self.run.c.name, pattern), in_payload)
 
     def _entry(self, sort: str, clause: Filter) -> Condition:
         if sort == "feedback":
-            row = schema.feedback.alias()
-            fits = entries.describes_feedback(row, clause)
-            return _exists(row, row.c.run_id == self.run.c.id, fits)
+            fits = entries.describes_feedback(_feedback, clause)
+            return _exists(_feedback, _feedback.c.run_id == self.run.c.id, fits)
         if sort == "metadata":
-            row = schema.run_metadata.alias()
-            return self._owns(row, entries.describes_metadata(row, clause))
-        row = schema.run_payloads.alias()
-        return self._owns(row, documents.has_entry(row.c[f"{sort}s"], clause))
+            return self._owns(_metadata, entries.describes_metadata(_metadata, clause))
+        return self._owns(_payload, documents.has_entry(_payload.c[f"{sort}s"], clause))
 
     def _owns(self, row: sa.FromClause, condition: Condition) -> Condition:
         return _exists(row, row.c.run_pk == self.run.c.pk, condition)
