@@ -19,7 +19,7 @@ MAX_ALERTS = 500
 
 def create(connection: Connection, project_id: str, definition: Definition) -> Alert:
     gauge = Gauge(connection, project_id)
-    if len(alerts.search(connection, project_id=project_id)) >= MAX_ALERTS:
+    if alerts.count(connection, gauge.project.pk) >= MAX_ALERTS:
         raise Invalid(f"A project can have {MAX_ALERTS} alerts.")
     destinations.require(connection, definition.destinations)
     check_makes_sense(connection, gauge, definition.condition)

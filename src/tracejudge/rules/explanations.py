@@ -71,17 +71,16 @@ def _for_run(connection: Connection, run_id: str, rules_in: _RulesIn[R]) -> list
     thread_id = run.thread_id or next(
         iter(threads.of_traces(connection, project.pk, [run.trace_id])), None
     )
-    found = []
-    for rule in rules_in(connection, project):
-        if not rule.policy.threads:
-            found.append(_explain(connection, rule, project, run.id))
-        elif thread_id:
-            found.append(_explain(connection, rule, project, thread_id))
-        else:
-            keys = ", ".join(THREAD_KEYS)
-            message = f"The rule works on threads, and this run's metadata has none of {keys}."
-            found.append(Explanation(rule, "filtered_out", message))
-    return found
+    every = rules_in(connection, project)
+    on_threads = [rule for rule in every if rule.policy.threads]
+    found = _explain(connection, [r for r in every if not r.policy.threads], project, run.id)
+    if thread_id:
+        found += _explain(connection, on_threads, project, thread_id)
+    else:
+        keys = ", ".join(THREAD_KEYS)
+        message = f"The rule works on threads, and this run's metadata has none of {keys}."
+        found += [Explanation(rule, "filtered_out", message) for rule in on_threads]
+    return sorted(found, key=lambda why: why.rule.pk)
 
 
 def _for_thread(
@@ -90,23 +89,32 @@ def _for_thread(
     project = projects.get(connection, project_id)
     if not threads.turns_of(connection, project.pk, [thread_id], with_payload=False):
         raise NotFound(f"The project has no thread '{thread_id}'.")
+    on_threads = [rule for rule in rules_in(connection, project) if rule.policy.threads]
+    return _explain(connection, on_threads, project, thread_id)
+
+
+def _explain(
+    connection: Connection, every: Sequence[R], project: Project, subject: str
+) -> list[Explanation[R]]:
+    asked = [(rule.policy, bool(rule.dataset_id)) for rule in every]
+    results = {each: selection.examine(connection, *each, project.pk, subject) for each in {*asked}}
+    traces = {examined.candidate.trace_id for examined in results.values() if examined}
+    # Read before the log: a change that is handled in between is then seen in one or the other.
+    is_being_selected = any(changes.is_waiting(connection, trace_id) for trace_id in traces)
+    log = logs.about(connection, project.pk, subject) if traces else {}
     return [
-        _explain(connection, rule, project, thread_id)
-        for rule in rules_in(connection, project)
-        if rule.policy.threads
+        _explanation(rule, results[each], log.get(rule.pk, []), is_being_selected)
+        for rule, each in zip(every, asked, strict=True)
     ]
 
 
-def _explain(connection: Connection, rule: R, project: Project, subject: str) -> Explanation[R]:
-    examined = selection.examine(
-        connection, rule.policy, bool(rule.dataset_id), project.pk, subject
-    )
+def _explanation(
+    rule: R, examined: Examined | None, log: list[logs.Entry], is_being_selected: bool
+) -> Explanation[R]:
     if examined is None:
         message = "No turn has finished." if rule.policy.threads else "The run has no end time yet."
         return Explanation(rule, "unfinished", message)
-    # Read before the log: a change that is handled in between is then seen in one or the other.
-    is_being_selected = changes.is_waiting(connection, examined.candidate.trace_id)
-    for entry in logs.entries(connection, rule.pk, subject=(project.pk, subject), with_state=True):
+    for entry in log:
         if entry.evaluation.revision == examined.candidate.revision:
             return Explanation(rule, *_from_log(rule, entry), entry)
     return Explanation(rule, *_without_entry(rule, examined, is_being_selected))

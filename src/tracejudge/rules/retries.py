@@ -31,7 +31,7 @@ def retry_one(connection: Connection, rule_id: str, subject: str) -> None:
     queue.enqueue(connection, [queue.Entry(rule, found.candidate, clock.now())], fresh=True)
     current = [
         entry.evaluation.pk
-        for entry in logs.entries(connection, rule.pk, subject=(project_pk, subject))
+        for entry in logs.about(connection, project_pk, subject).get(rule.pk, [])
         if entry.evaluation.version_pk == rule.version_pk
         and entry.evaluation.revision == found.candidate.revision
     ]

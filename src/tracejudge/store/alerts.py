@@ -111,8 +111,9 @@ def search(
     ]
 
 
-def count(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(alerts)) or 0
+def count(connection: Connection, project_pk: int | None = None) -> int:
+    query = sa.select(sa.func.count()).select_from(alerts)
+    return connection.scalar(query.filter_by(project_pk=project_pk) if project_pk else query) or 0
 
 
 def add_firing(connection: Connection, alert_pk: int, firing: Firing) -> None:

@@ -28,7 +28,7 @@ class Below(NamedTuple):
 def load(
     connection: Connection, tops: Sequence[Run], read: Callable[[Sequence[Run]], Iterable[Run]]
 ) -> dict[int, Below]:
-    """By pk. Those that `read` picks get their payloads, as do the calls that fill a hollow root."""
+    """By pk. Payloads go to those that `read` picks, and to the calls that fill a hollow root."""
     members: defaultdict[str, list[Run]] = defaultdict(list)
     for trace_ids in bulk.chunks({top.trace_id for top in tops}):
         for run in run_store.load(connection, runs.c.trace_id.in_(trace_ids), with_payload=False):

@@ -1,5 +1,6 @@
 """Evaluations as a log: what a rule has done, what it has yet to do, and what that cost."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, get_args
 
@@ -35,16 +36,13 @@ def entries(
     *,
     statuses: Collection[Status] = (),
     cause: str | None = None,
-    subject: tuple[int, str] | None = None,
     before_pk: int | None = None,
     limit: int = 100,
     offset: int = 0,
     with_state: bool = False,
 ) -> list[Entry]:
-    """Newest first. `subject` is a project pk and a run or thread id."""
+    """Newest first."""
     where = [evaluations.c.rule_pk == rule_pk]
-    if subject:
-        where += [evaluations.c.project_pk == subject[0], evaluations.c.subject == subject[1]]
     if cause:
         where.append(evaluations.c.cause == cause)
     if before_pk:
@@ -57,6 +55,15 @@ def entries(
     ]
     query = _entries(with_state).where(evaluations.c.pk.in_(sa.union_all(*walks)))
     return _read(connection, query.order_by(evaluations.c.pk.desc()).limit(limit).offset(offset))
+
+
+def about(connection: Connection, project_pk: int, subject: str) -> dict[int, list[Entry]]:
+    """By rule pk, the entries of a run or a thread, newest first and with their states."""
+    where = (evaluations.c.subject == subject, evaluations.c.project_pk == project_pk)
+    found = defaultdict(list)
+    for each in _read(connection, _entries(True).where(*where).order_by(evaluations.c.pk.desc())):
+        found[each.evaluation.rule_pk].append(each)
+    return found
 
 
 def entry(connection: Connection, rule_pk: int, pk: int) -> Entry:
@@ -130,30 +137,39 @@ class Activity(NamedTuple):
     """Evaluations, tokens and cost for each week, latest first."""
 
 
+# A list of rules asks for each one's, and building these costs far more than running them.
+_of_rule = evaluations.c.rule_pk == sa.bindparam("rule_pk")
+_status, _cause = evaluations.c["status", "cause"]
+_BY_STATUS = sa.select(_status, sa.func.count()).where(_of_rule).group_by(_status)
+_UNDONE_BY_STATUS = _BY_STATUS.where(_is_undone)
+_BY_CAUSE = (
+    sa.select(_status, _cause, sa.func.count())
+    .where(_of_rule, _is_outstanding)
+    .group_by(_status, _cause)
+)
+_ready_since = sa.case((_cause.in_(WAITS), evaluations.c.due_at), else_=evaluations.c.queued_at)
+_FIRST_READY = sa.select(sa.func.min(_ready_since)).where(
+    _of_rule,
+    evaluations.c.priority.in_([Priority.LIVE, Priority.SUSPECT]),
+    evaluations.c.due_at.is_not(None),
+)
+_WEEKS = (
+    sa.select(weekly_spend)
+    .where(weekly_spend.c.rule_pk == sa.bindparam("rule_pk"))
+    .order_by(weekly_spend.c.week_start.desc())
+    .limit(12)
+)
+
+
 def activity(connection: Connection, rule_pk: int, *, count_done: bool = True) -> Activity:
     """Counting what is done reads the rule's whole log; the rest reads only what is not."""
-    of_rule, status, count = evaluations.c.rule_pk == rule_pk, evaluations.c.status, sa.func.count()
-    by_status = sa.select(status, count).where(of_rule).group_by(status)
-    if not count_done:
-        by_status = by_status.where(_is_undone)
-    by_cause = sa.select(status, evaluations.c.cause, count).where(of_rule, _is_outstanding)
+    rule, now = {"rule_pk": rule_pk}, clock.now()
+    counts = dict(connection.execute(_BY_STATUS if count_done else _UNDONE_BY_STATUS, rule).all())
     causes: dict[str, dict[str, int]] = {}
-    for name, cause, number in connection.execute(by_cause.group_by(status, evaluations.c.cause)):
-        if cause:
-            causes.setdefault(name, {})[cause] = number
-
-    now = clock.now()
-    was_waiting = evaluations.c.cause.in_(WAITS)
-    ready_since = sa.case((was_waiting, evaluations.c.due_at), else_=evaluations.c.queued_at)
-    oldest = sa.select(sa.func.min(ready_since)).where(
-        of_rule,
-        evaluations.c.priority.in_([Priority.LIVE, Priority.SUSPECT]),
-        evaluations.c.due_at.is_not(None),
-    )
-    weeks = sa.select(weekly_spend).where(weekly_spend.c.rule_pk == rule_pk)
-    return Activity(
-        dict(connection.execute(by_status).all()),
-        causes,
-        max(0, now - (connection.scalar(oldest) or now)),
-        connection.execute(weeks.order_by(weekly_spend.c.week_start.desc()).limit(12)).all(),
-    )
+    lag = 0
+    if counts.keys() - {"done"}:
+        for status, cause, number in connection.execute(_BY_CAUSE, rule):
+            if cause:
+                causes.setdefault(status, {})[cause] = number
+        lag = max(0, now - (connection.scalar(_FIRST_READY, rule) or now))
+    return Activity(counts, causes, lag, connection.execute(_WEEKS, rule).all())

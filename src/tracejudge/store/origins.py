@@ -38,12 +38,18 @@ def of_feedback(connection: Connection, ids: Collection[str]) -> list[Origin]:
         query = query.where(feedback.c.id.in_(chunk), feedback.c.evaluation_pk.is_not(None))
         for id, evaluation_pk, version_pk in connection.execute(query.order_by(feedback.c.pk)):
             answers.setdefault((evaluation_pk, version_pk), []).append(id)
-    versions = sa.select(*evaluators.COLUMNS).select_from(evaluators.ALL_VERSIONS)
-    logged = sa.select(evaluations.c.rule_pk, evaluations.c.state)
+    versions = sa.select(evaluator_versions.c.pk.label("wanted"), *evaluators.COLUMNS)
+    versions = versions.select_from(evaluators.ALL_VERSIONS)
+    logged = sa.select(*evaluations.c["pk", "rule_pk", "state"])
     found = []
-    for (evaluation_pk, version_pk), feedback_ids in answers.items():
-        version = connection.execute(versions.where(evaluator_versions.c.pk == version_pk)).first()
-        entry = connection.execute(logged.where(evaluations.c.pk == evaluation_pk)).first()
-        evaluator = evaluators.from_columns(version) if version else None
-        found.append(Origin(feedback_ids, evaluator, *entry or (None, None)))
+    for chunk in bulk.chunks(answers):
+        evaluation_pks, version_pks = map(set, zip(*chunk, strict=True))
+        rows = connection.execute(versions.where(evaluator_versions.c.pk.in_(version_pks)))
+        askers = {pk: evaluators.from_columns(columns) for pk, *columns in rows}
+        rows = connection.execute(logged.where(evaluations.c.pk.in_(evaluation_pks)))
+        entries = {pk: entry for pk, *entry in rows}
+        found += [
+            Origin(answers[pk, version_pk], askers.get(version_pk), *entries.get(pk, (None, None)))
+            for pk, version_pk in chunk
+        ]
     return found

@@ -1,6 +1,7 @@
 """The list of automations, one automation's activity, and what they did with one run."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Annotated
 
 from fastapi import Depends, Path, Request, Response
@@ -12,11 +13,11 @@ from tracejudge.domain.rules import Automation, Rule
 from tracejudge.rules import explanations
 from tracejudge.rules.automations import targets
 from tracejudge.rules.editing import Place
-from tracejudge.store import backfills, destinations, logs, projects, rules, runs
+from tracejudge.store import covering, destinations, logs, projects, rules, runs
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery
-from tracejudge.web.evaluators.standing import Badge, Progress
+from tracejudge.web.evaluators.standing import Badge, Progress, progress_of
 from tracejudge.web.pages import is_from_script, render
 from tracejudge.web.routing import TheDatabase, TheDataset, TheProject, TheWorkspace, new_router
 
@@ -56,16 +57,21 @@ class Standing(Progress):
         return self.working_badge
 
 
-def _standing(connection: Connection, automation: Automation, count_done: bool = False) -> Standing:
-    receivers = destinations.search(connection, automation.actions.destination_ids)
-    return Standing(
-        rule=automation,
-        activity=logs.activity(connection, automation.pk, count_done=count_done),
-        backfills=backfills.of_rules(connection, [automation.pk]),
-        names=targets.names(connection, automation),
-        companion=rules.companion_of(connection, automation),
-        failing=[each for each in receivers if each.trouble],
-    )
+def _standings(
+    connection: Connection, every: list[Automation], count_done: bool = False
+) -> list[Standing]:
+    name_of = cache(partial(targets.name_of, connection))
+    troubled = [each for each in destinations.search(connection) if each.trouble]
+    return [
+        Standing(
+            *progress,
+            rule=each,
+            names={step: name_of(step) for step in each.actions.steps},
+            companion=rules.companion_of(connection, each) if each.actions.evaluator_id else None,
+            failing=[one for one in troubled if one.id in each.actions.destination_ids],
+        )
+        for each, progress in zip(every, progress_of(connection, every, count_done), strict=True)
+    ]
 
 
 async def _automation(database: TheDatabase, automation_id: str) -> Automation:
@@ -84,7 +90,7 @@ TheHome = Annotated[Home, Depends(_home)]
 
 @router.get("/projects/{project_id}/automations")
 async def of_project(request: Request, database: TheDatabase, project: TheProject) -> Response:
-    here = [each for each in await database.read(rules.automations) if each.covers(project)]
+    here = await database.read(covering.automations, project)
     return await _tab(request, database, Home(project=project), here)
 
 
@@ -103,7 +109,7 @@ async def _tab(
         home=home,
         project=home.project,
         dataset=home.dataset,
-        standings=[await database.read(_standing, each) for each in here],
+        standings=await database.read(_standings, here),
     )
 
 
@@ -115,7 +121,7 @@ async def activity(
     home: TheHome,
     wanted: TheLogQuery,
 ) -> Response:
-    standing = await database.read(_standing, automation, count_done=True)
+    (standing,) = await database.read(_standings, [automation], count_done=True)
     return await log_view.activity_page(
         request,
         database,

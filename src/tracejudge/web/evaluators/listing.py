@@ -4,11 +4,12 @@ from collections import defaultdict
 
 from fastapi import Request, Response
 
+from tracejudge.domain.rules import Rule
 from tracejudge.manifests import templates
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import evaluators, rules
+from tracejudge.store import covering, evaluators, rules
 from tracejudge.web.evaluators.editor import Home
-from tracejudge.web.evaluators.standing import standing_of
+from tracejudge.web.evaluators.standing import standings_of
 from tracejudge.web.pages import is_from_script, render
 from tracejudge.web.routing import TheDataset, TheProject, TheWorkspace, new_router
 
@@ -17,29 +18,24 @@ router = new_router()
 
 @router.get("/projects/{project_id}/evaluators")
 async def of_project(request: Request, workspace: TheWorkspace, project: TheProject) -> Response:
-    return await _tab(request, workspace, Home(project=project))
+    here = await workspace.database.read(covering.rules, project)
+    return await _tab(request, workspace, Home(project=project), here)
 
 
 @router.get("/datasets/{dataset_id}/evaluators")
 async def of_dataset(request: Request, workspace: TheWorkspace, dataset: TheDataset) -> Response:
-    return await _tab(request, workspace, Home(dataset=dataset))
+    here = await workspace.database.read(rules.search, dataset_id=dataset.id)
+    return await _tab(request, workspace, Home(dataset=dataset), here)
 
 
-async def _tab(request: Request, workspace: Workspace, home: Home) -> Response:
+async def _tab(request: Request, workspace: Workspace, home: Home, here: list[Rule]) -> Response:
     project, dataset = home.project, home.dataset
-    every_rule = await workspace.database.read(rules.search)
-    # An experiment is also judged by the rules on its dataset.
-    here = [
-        rule
-        for rule in every_rule
-        if (project and rule.covers(project)) or (dataset and rule.dataset_id == dataset.id)
-    ]
-    standings = [await standing_of(workspace, rule) for rule in here]
+    standings = await standings_of(workspace, here)
     if is_from_script(request):
         return render(request, "evaluators/rules.html", home=home, standings=standings)
     used_here = {rule.evaluator.id for rule in here}
     places = defaultdict(list)
-    for rule in every_rule:
+    for rule in await workspace.database.read(rules.search):
         places[rule.evaluator.id].append(rule.project_name or "a dataset")
     existing = await workspace.database.read(evaluators.all_current)
     return render(

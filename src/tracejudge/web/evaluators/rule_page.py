@@ -12,7 +12,7 @@ from tracejudge.store import evaluators, logs, rules
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery
-from tracejudge.web.evaluators.standing import CAUSES, standing_of
+from tracejudge.web.evaluators.standing import CAUSES, standings_of
 from tracejudge.web.pages import render
 from tracejudge.web.routing import TheDatabase, TheWorkspace, new_router
 
@@ -41,7 +41,7 @@ async def activity(
     home: TheHome,
     wanted: TheLogQuery,
 ) -> Response:
-    standing = await standing_of(workspace, rule, count_done=True)
+    (standing,) = await standings_of(workspace, [rule], count_done=True)
     return await log_view.activity_page(
         request,
         workspace.database,

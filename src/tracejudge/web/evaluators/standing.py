@@ -1,11 +1,15 @@
 """How a rule is getting on: what the list shows at a glance, and its page in full."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.evaluators import model_change
-from tracejudge.domain.rules import Rule
+from tracejudge.domain.rules import BaseRule, Rule
 from tracejudge.judges.protocol import JudgeInfo
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, evaluators, logs
@@ -100,16 +104,32 @@ class Standing(Progress):
         return self.working_badge
 
 
-async def standing_of(workspace: Workspace, rule: Rule, *, count_done: bool = False) -> Standing:
-    read, version_pk = workspace.database.read, rule.evaluator.version_pk
-    models = await read(evaluators.models, [version_pk])
-    return Standing(
-        await read(logs.activity, rule.pk, count_done=count_done),
-        await read(backfills.of_rules, [rule.pk]),
-        rule,
-        *await _judge_of(workspace, rule),
-        model_change(models.get(version_pk, {})),
-    )
+def progress_of(
+    connection: Connection, every: Sequence[BaseRule], count_done: bool
+) -> list[tuple[logs.Activity, list[Backfill]]]:
+    """The fields of each rule's `Progress`."""
+    past = defaultdict(list)
+    for backfill in backfills.of_rules(connection, [rule.pk for rule in every]):
+        past[backfill.rule_pk].append(backfill)
+    return [
+        (logs.activity(connection, rule.pk, count_done=count_done), past[rule.pk]) for rule in every
+    ]
+
+
+async def standings_of(
+    workspace: Workspace, every: Sequence[Rule], *, count_done: bool = False
+) -> list[Standing]:
+    read = workspace.database.read
+    models = await read(evaluators.models, [rule.evaluator.version_pk for rule in every])
+    return [
+        Standing(
+            *progress,
+            rule,
+            *await _judge_of(workspace, rule),
+            model_change(models.get(rule.evaluator.version_pk, {})),
+        )
+        for rule, progress in zip(every, await read(progress_of, every, count_done), strict=True)
+    ]
 
 
 async def _judge_of(workspace: Workspace, rule: Rule) -> tuple[JudgeInfo | None, str | None]:
