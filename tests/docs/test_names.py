@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from functools import cache
+from pathlib import Path
 
 import pytest
 import typer
@@ -30,7 +31,7 @@ SETTINGS = {"TRACEJUDGE_SECRET_HOSTS"} | {
 
 def leads_somewhere(target, page):
     path, _, anchor = target.partition("#")
-    path = os.path.normpath(os.path.join(os.path.dirname(page), path)) if path else page
+    path = os.path.normpath(Path(page).parent / path) if path else page
     return (ROOT / path).exists() and (not anchor or anchor in manual.anchors(path))
 
 

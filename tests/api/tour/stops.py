@@ -64,7 +64,7 @@ def traces(t):
         query(project_ids=[t.id], selects=[name.upper() for name in run_views.V2])
     for retrieve in (t.api.runs.retrieve, t.api.runs.retrieve_v2):
         retrieve(t.run_id, project_id=t.id)
-    t.call("GET", f"/api/v2/runs/{t.run_id}/url")
+    t.api.runs.get_url(t.run_id, project_id=t.id, trace_id=t.run_id)
     t.api.traces.query(project_id=t.id)
     t.api.traces.list_runs(t.run_id, project_id=t.id)
     t.api.threads.query(project_id=t.id)
