@@ -67,11 +67,15 @@ class Rig:
         return run
 
     def feedback(self, **params):
+        """Oldest first."""
         found = []
         wanted = {"session": self.project["id"], "limit": 1000, **params}
         while page := self.server.call("GET", "/feedback", offset=len(found), **wanted):
             found += page
-        return found
+            if len(page) < wanted["limit"]:
+                break
+        # What arrives between two pages pushes an entry onto the next one as well.
+        return list({entry["id"]: entry for entry in reversed(found)}.values())
 
     def wait_for_feedback(self, count, seconds=30, **params):
         eventually(lambda: len(self.feedback(**params)) >= count, seconds)

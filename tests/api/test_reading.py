@@ -123,6 +123,7 @@ def test_feedback_is_created_listed_changed_and_deleted(server):
 
     client.update_feedback(made.id, score=0.25)
 
+    assert [f.key for f in client.list_feedback(run_ids=[run["id"]], limit=1)] == ["tone"]
     (found,) = client.list_feedback(run_ids=[run["id"]], feedback_key=["thumbs"])
     assert (found.score, found.value, found.comment) == (0.25, {"why": "好"}, "a\ufffdb")
     assert [

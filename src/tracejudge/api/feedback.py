@@ -64,6 +64,7 @@ async def list_feedback(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Response:
+    """Newest first, as on LangSmith. To page while more arrives, give `max_created_at`."""
     found = await database.read(
         feedback.search,
         run_ids=run,
@@ -76,6 +77,7 @@ async def list_feedback(
         include_superseded=include_superseded,
         limit=limit,
         offset=offset,
+        newest_first=True,
     )
     return reply([feedback_entry(entry) for entry in found])
 

@@ -148,13 +148,13 @@ def search(
     include_superseded: bool = False,
     limit: int | None = None,
     offset: int = 0,
+    newest_first: bool = False,
 ) -> list[Feedback]:
-    """Oldest first, so that paging by offset is stable while more arrives."""
     project = schema.projects
     query = (
         sa.select(feedback, project.c.id.label("project_id"))
         .outerjoin(project, project.c.pk == feedback.c.project_pk)
-        .order_by(feedback.c.pk)
+        .order_by(feedback.c.pk.desc() if newest_first else feedback.c.pk)
         .limit(limit)
         .offset(offset)
     )
