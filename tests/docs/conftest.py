@@ -23,6 +23,8 @@ def own_server(tmp_path_factory, jev, receiver):
     with Server(
         tmp_path_factory.mktemp("manual") / "data",
         TRACEJUDGE_SETTLE_SECONDS=0.1,
+        TRACEJUDGE_ATTACH_POLL_SECONDS=0.2,
+        TRACEJUDGE_ATTACH_RATE=100,
         TRACEJUDGE_JEV_BASE_URL=jev.url,
         TRACEJUDGE_GATEWAY_BASE_URL=jev.url,
     ) as server:

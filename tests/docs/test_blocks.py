@@ -18,6 +18,7 @@ from tests.loopback_chat import ON_ITS_WAY, loopback_chat
 from tests.rig import CHOICE, NOUL, Rig
 from tests.servers import eventually
 from tracejudge.domain import filters
+from tracejudge.judges.keys import operator_hosts
 
 # By page, and the words that a block begins with.
 NOT_RUN = {
@@ -149,9 +150,11 @@ def the_sdk_gets_an_answer(reader, _):
 
 
 @story("docs/configuration.md")
-def the_key_is_made_and_the_secret_tied(reader, _):
+def the_key_is_made_and_the_secret_tied(reader, request):
     assert json.loads(reader.through("/keys"))["role"] == "ingest"
-    reader.through("TRACEJUDGE_SECRET_HOSTS")
+    reader.through(ties := "TRACEJUDGE_SECRET_HOSTS")
+    request.getfixturevalue("monkeypatch").setenv(ties, reader.env[ties])
+    assert operator_hosts("BOX_KEY") == ("gpu-box:8000", "spare-box")
 
 
 @story("docs/langsmith.md")

@@ -22,11 +22,12 @@ OPTIONS = {
     name: {"--help", *(flag for each in command.params for flag in each.opts + each.secondary_opts)}
     for name, command in typer.main.get_command(app).commands.items()
 }
-SETTINGS = {"TRACEJUDGE_SECRET_HOSTS"} | {
-    group.model_config["env_prefix"] + name.upper()
+FIELDS = {
+    group.model_config["env_prefix"] + name.upper(): field
     for group in _GROUPS
-    for name in group.model_fields
+    for name, field in group.model_fields.items()
 }
+SETTINGS = {*FIELDS, "TRACEJUDGE_SECRET_HOSTS"}
 
 
 def leads_somewhere(target, page):
@@ -101,6 +102,15 @@ def test_every_command_is_listed():
 def test_the_settings_named_are_those_that_exist():
     assert variables_in("docs/configuration.md") == SETTINGS
     assert set().union(*map(variables_in, CURRENT)) <= SETTINGS
+
+
+def test_the_defaults_given_are_the_real_ones():
+    page = (ROOT / "docs/configuration.md").read_text()
+    row = r"^\| `(TRACEJUDGE_\w+)` \|(?: \|| `[^`]*--[^`]*` \|)?+ `([^`]+)` \|"
+    given = dict(re.findall(row, page, re.MULTILINE))
+    assert len(given) > 20
+    real = {name: str(FIELDS[name].default).removesuffix(".0").lower() for name in given}
+    assert real == {name: default.lower() for name, default in given.items()}
 
 
 def test_routes_exist(server):
