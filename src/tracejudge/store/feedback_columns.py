@@ -1,11 +1,13 @@
 """The feedback keys that a project has, found in a few index seeks however many entries it has."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain.feedback import Kind
+from tracejudge.store.bulk import AnySelect
 from tracejudge.store.schema import HAS_SHORT_VALUE, feedback
 
 
@@ -20,23 +22,28 @@ def of_project(
     connection: Connection, pk: int, *, on_threads: bool, limit: int | None = None
 ) -> list[Column]:
     """In the order of their keys."""
+    first, within, beyond = _walk(on_threads)
+    found: list[Column] = []
+    row = connection.execute(first, {"pk": pk}).first()
+    while row and len(found) != limit:
+        found.append(Column(*row))
+        at = {"pk": pk, **row._asdict()}
+        row = connection.execute(within, at).first() or connection.execute(beyond, at).first()
+    return sorted(found, key=lambda column: (column.key, column.kind))
+
+
+@cache
+def _walk(on_threads: bool) -> tuple[AnySelect, AnySelect, AnySelect]:
+    """The first column; the next with the same major part; the first with the next major part."""
     key, kind = feedback.c.key, feedback.c.kind
-    first = sa.select(kind, key).where(feedback.c.project_pk == pk).limit(1)
+    first = sa.select(kind, key).where(feedback.c.project_pk == sa.bindparam("pk")).limit(1)
     if on_threads:
         first = first.where(feedback.c.thread_id.is_not(None))
     # Each order is that of one index alone, which leaves the planner no worse choice.
     major, minor = (kind, key) if on_threads else (key, kind)
     first = first.order_by(major, minor)
-    found: list[Column] = []
-    row = connection.execute(first).first()
-    while row and len(found) != limit:
-        found.append(Column(*row))
-        at = row._mapping
-        row = (
-            connection.execute(first.where(major == at[major], minor > at[minor])).first()
-            or connection.execute(first.where(major > at[major])).first()
-        )
-    return sorted(found, key=lambda column: (column.key, column.kind))
+    at_major, at_minor = sa.bindparam(major.name), sa.bindparam(minor.name)
+    return first, first.where(major == at_major, minor > at_minor), first.where(major > at_major)
 
 
 def has_scores(connection: Connection, pk: int, column: Column) -> bool:

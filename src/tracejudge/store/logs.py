@@ -142,9 +142,11 @@ _of_rule = evaluations.c.rule_pk == sa.bindparam("rule_pk")
 _status, _cause = evaluations.c["status", "cause"]
 _BY_STATUS = sa.select(_status, sa.func.count()).where(_of_rule).group_by(_status)
 _UNDONE_BY_STATUS = _BY_STATUS.where(_is_undone)
+_is_ready = (evaluations.c.due_at <= sa.bindparam("now")) | evaluations.c.token.is_not(None)
+_wait_is_over = (_status == "queued") & _cause.in_(WAITS) & _is_ready
 _BY_CAUSE = (
     sa.select(_status, _cause, sa.func.count())
-    .where(_of_rule, _is_outstanding)
+    .where(_of_rule, _is_outstanding, _cause.is_not(None), ~_wait_is_over)
     .group_by(_status, _cause)
 )
 _ready_since = sa.case((_cause.in_(WAITS), evaluations.c.due_at), else_=evaluations.c.queued_at)
@@ -168,8 +170,7 @@ def activity(connection: Connection, rule_pk: int, *, count_done: bool = True) -
     causes: dict[str, dict[str, int]] = {}
     lag = 0
     if counts.keys() - {"done"}:
-        for status, cause, number in connection.execute(_BY_CAUSE, rule):
-            if cause:
-                causes.setdefault(status, {})[cause] = number
+        for status, cause, number in connection.execute(_BY_CAUSE, rule | {"now": now}):
+            causes.setdefault(status, {})[cause] = number
         lag = max(0, now - (connection.scalar(_FIRST_READY, rule) or now))
     return Activity(counts, causes, lag, connection.execute(_WEEKS, rule).all())

@@ -152,20 +152,21 @@ def _replace_repeats(connection: Connection, answers: list[Feedback]) -> None:
         )
 
 
-def _superseding(*subject: str) -> sa.Update:
-    newer, rank = feedback.alias("newer"), ("revision", "version_pk", "evaluation_pk")
-    is_outranked = sa.exists().where(
-        *(newer.c[name] == feedback.c[name] for name in (*subject, "evaluator_pk")),
-        (newer.c.revision == 0) == (feedback.c.revision == 0),
-        sa.tuple_(*newer.c[rank]) > sa.tuple_(*feedback.c[rank]),
+def _superseding(subject: Sequence[str], *where: sa.ColumnElement[bool]) -> sa.Update:
+    """By ranking, since comparing each pair is slow where many evaluators judge one run."""
+    place = sa.func.rank().over(
+        partition_by=feedback.c[*subject, "evaluator_pk"],
+        order_by=[part.desc() for part in feedback.c["revision", "version_pk", "evaluation_pk"]],
     )
+    answers = sa.select(feedback.c.pk, place.label("place"))
+    ranked = answers.where(feedback.c.evaluator_pk.is_not(None), *where).subquery()
+    is_outranked = feedback.c.pk.in_(sa.select(ranked.c.pk).where(ranked.c.place > 1))
     return feedback.update().where(~feedback.c.superseded, is_outranked).values(superseded=True)
 
 
-_SUPERSEDE_ON_RUNS = _superseding("run_id").where(
-    feedback.c.revision == 0, is_among(feedback.c.run_id, "run_ids")
+_SUPERSEDE_ON_RUNS = _superseding(
+    ["run_id"], feedback.c.revision == 0, is_among(feedback.c.run_id, "run_ids")
 )
-_SUPERSEDE_ON_THREADS = _superseding("project_pk", "thread_id")
 
 
 def _supersede(connection: Connection, judged: list[Evaluation]) -> None:
@@ -174,7 +175,8 @@ def _supersede(connection: Connection, judged: list[Evaluation]) -> None:
         connection.execute(_SUPERSEDE_ON_RUNS, {"run_ids": run_ids})
     if on_threads := [item for item in judged if item.is_thread]:
         connection.execute(
-            _SUPERSEDE_ON_THREADS.where(
+            _superseding(
+                ["project_pk", "thread_id"],
                 feedback.c.project_pk.in_({item.project_pk for item in on_threads}),
                 feedback.c.thread_id.in_({item.subject for item in on_threads}),
             )

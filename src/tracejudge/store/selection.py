@@ -222,20 +222,26 @@ def examine(
     connection: Connection, policy: Policy, on_dataset: bool, project_pk: int, subject: str
 ) -> Examined | None:
     """How one run or thread fares against each part of a policy. None if it has not finished."""
-    clauses = _clauses(policy, on_dataset)
-    query = _candidates(policy.threads)
-    query = query.where(
-        query.selected_columns[0] == subject, _table(policy.threads).c.project_pk == project_pk
-    )
-    tests = [_is_sampled(policy), _passes_filters(policy, on_dataset), *clauses.values()]
-    row = connection.execute(query.add_columns(*(test.label(None) for test in tests))).first()
+    query, clauses = _examination(policy, on_dataset)
+    row = connection.execute(query, {"project_pk": project_pk, "subject": subject}).first()
     if row is None:
         return None
-    is_sampled, passes, *results = row[-len(tests) :]
+    is_sampled, passes, *results = row[len(Candidate._fields) :]
     failed = (clause for clause, passed in zip(clauses, results, strict=True) if not passed)
     # A thread can meet each clause in a different turn, and so fail none of them alone.
     failed_clause = None if passes else next(failed, "all of the filters in one trace")
     return Examined(Candidate(*row[: len(Candidate._fields)]), failed_clause, bool(is_sampled))
+
+
+@lru_cache(maxsize=512)
+def _examination(policy: Policy, on_dataset: bool) -> tuple[AnySelect, list[str]]:
+    clauses, query = _clauses(policy, on_dataset), _candidates(policy.threads)
+    query = query.where(
+        query.selected_columns[0] == sa.bindparam("subject"),
+        _table(policy.threads).c.project_pk == sa.bindparam("project_pk"),
+    )
+    tests = [_is_sampled(policy), _passes_filters(policy, on_dataset), *clauses.values()]
+    return query.add_columns(*(test.label(None) for test in tests)), list(clauses)
 
 
 def _clauses(policy: Policy, on_dataset: bool) -> dict[str, Condition]:
