@@ -10,6 +10,7 @@ from tests.rig import Rig
 from tests.servers import Server
 from tracejudge.access import shared_key
 from tracejudge.access.vault import Vault, key_from_file
+from tracejudge.domain.errors import Invalid
 from tracejudge.store import access
 from tracejudge.store.copying.ends import SQLiteEnd
 from tracejudge.store.postgres import PostgresDatabase
@@ -169,3 +170,10 @@ def test_a_backup_goes_into_the_empty_folder_that_a_link_names(command, data, tm
 
     assert link.is_symlink()
     command("restore", "--check", target)
+
+
+def test_an_empty_key_file_is_not_a_key(tmp_path):
+    (file := tmp_path / "encryption.key").write_text("\n")
+
+    with pytest.raises(Invalid, match=r"encryption\.key is empty"):
+        key_from_file(file)

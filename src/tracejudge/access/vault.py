@@ -55,6 +55,12 @@ def key_from_file(path: Path) -> str:
             with suppress(FileExistsError):
                 os.link(draft.name, path)
     try:
-        return path.read_text().strip()
+        key = path.read_text().strip()
     except UnicodeError:
         raise Invalid(f"{path} is not text, so it is not a key. Restore it.") from None
+    if not key:
+        raise Invalid(
+            f"{path} is empty. Restore it. If the key is lost, delete the file and run "
+            "`tracejudge replace-key`."
+        )
+    return key

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from sqlalchemy.exc import DBAPIError
 
 from tracejudge.access import shared_key
-from tracejudge.access.vault import Vault
+from tracejudge.access.vault import Vault, key_from_file
 from tracejudge.cli.checkup.findings import Finding
 from tracejudge.domain.errors import Conflict, Invalid, UserError
 from tracejudge.settings import Settings
@@ -95,9 +95,7 @@ async def check_encryption(
     """The key, and whether it opens all that is stored encrypted."""
     given, file = settings.encryption_key, settings.key_file
     try:
-        key = given.get_secret_value() if given else file.read_text().strip()
-    except (FileNotFoundError, NotADirectoryError):
-        key = None
+        key = given.get_secret_value() if given else key_from_file(file) if file.exists() else None
     except (OSError, ValueError) as error:
         return None, Finding("secrets", "problem", f"Cannot read {file}: {error}", _RESTORE_KEY)
     source, vault = settings.key_source, Vault(key or "")
