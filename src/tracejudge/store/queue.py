@@ -29,7 +29,8 @@ class Entry(NamedTuple):
     rule: AnyRule
     candidate: Candidate
     due_at: clock.Micros
-    waiting_for: str | None = None
+    cause: str | None = None
+    """Why it waits until then."""
 
 
 # Each part costs a few statements, so many rules take turns rather than one row each.

@@ -14,7 +14,7 @@ from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.jsontext import dumps, load_optional
 from tracejudge.domain.rules import Filters
 from tracejudge.domain.runs import Attachment, Payload, Run
-from tracejudge.store import filter_sql
+from tracejudge.store import filter_sql, paging
 from tracejudge.store.bulk import AnySelect
 from tracejudge.store.schema import attachments, projects, run_payloads, runs
 
@@ -73,11 +73,6 @@ def search(
     return found if query.oldest_first else found[::-1]
 
 
-def count(connection: Connection, query: RunQuery) -> int:
-    counted = sa.select(sa.func.count()).select_from(runs).where(*conditions(connection, query))
-    return connection.execute(counted).scalar_one()
-
-
 def conditions(connection: Connection, query: RunQuery) -> list[sa.ColumnElement[bool]]:
     where: list[sa.ColumnElement[bool]] = [runs.c.posted]
     project_pks = None
@@ -127,14 +122,7 @@ def in_time_order(
     *,
     oldest_first: bool = False,
 ) -> AnySelect:
-    start, pk = table.c.start_time, table.c.pk
-    if oldest_first:
-        if after:
-            select = select.where(start >= after.start_time, sa.tuple_(start, pk) > tuple(after))
-        return select.order_by(start, pk)
-    if after:
-        select = select.where(start <= after.start_time, sa.tuple_(start, pk) < tuple(after))
-    return select.order_by(start.desc(), pk.desc())
+    return paging.past(select, [table.c.start_time, table.c.pk], after, ascending=oldest_first)
 
 
 def load(
