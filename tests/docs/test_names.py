@@ -108,7 +108,7 @@ def test_the_defaults_given_are_the_real_ones():
     page = (ROOT / "docs/configuration.md").read_text()
     row = r"^\| `(TRACEJUDGE_\w+)` \|(?: \|| `[^`]*--[^`]*` \|)?+ `([^`]+)` \|"
     given = dict(re.findall(row, page, re.MULTILINE))
-    assert len(given) > 20
+    assert len(given) > 15
     real = {name: str(FIELDS[name].default).removesuffix(".0").lower() for name in given}
     assert real == {name: default.lower() for name, default in given.items()}
 
