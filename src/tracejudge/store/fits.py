@@ -18,8 +18,8 @@ from tracejudge.store.schema.learning import fits
 STUDENT = ""
 """In place of a question's key."""
 
-# Setting a timer takes its lease away. So a wish has a timer of its own, whose job sets the fit's
-# timer once that is free: no wish is lost, and no two processes fit one evaluator at once.
+# Whoever stores a label knows its key, but not its evaluators or how long each should rest. So that
+# is a wish, on a timer of its own, whose job works those out and sets the fits' timers.
 WISH_TIMER = "fit wanted"
 FIT_TIMER = "fit"
 
