@@ -1,6 +1,7 @@
 """A new server, every way in to it, and a stopwatch."""
 
 import contextlib
+import json
 import random
 import resource
 import sqlite3
@@ -90,15 +91,24 @@ class Lab(Rig):
         if done.returncode:
             raise SystemExit(f"{name} failed: {done.stdout[-2000:]}{done.stderr[-2000:]}")
 
+    def review(self, queue_id: str, answers: Mapping[str, str], items: int) -> None:
+        """As the review page's script does. Each move leads to the next item's sheet."""
+        move: dict[str, str] = {}
+        given = json.dumps([(key, answer, 0) for key, answer in answers.items()])
+        for _ in range(items + 1):
+            sheet = self.visitor.post(f"/ui/queues/{queue_id}/review", **move)
+            sheet.raise_for_status()
+            move = {"complete": sheet.url.rpartition("=")[2], "answers": given}
+
     def file(self, name: str, text: str) -> Path:
         (path := self.folder / name).write_text(text)
         return path
 
-    def wait_for_quiet(self) -> None:
+    def wait_for_quiet(self, pending: str = _PENDING) -> None:
         """It looks in the server's file, which costs the server nothing."""
         address = f"file:{self.server.data_dir}/tracejudge.db?mode=ro"
         with contextlib.closing(sqlite3.connect(address, uri=True)) as file:
-            eventually(lambda: not file.execute(_PENDING).fetchone(), PATIENCE_SECONDS)
+            eventually(lambda: not file.execute(pending).fetchone(), PATIENCE_SECONDS)
 
     def _clocks(self) -> tuple[float, float]:
         # Linux's id for a process's CPU clock, which is finer than the ticks in /proc.
@@ -109,11 +119,12 @@ class Lab(Rig):
 
 @contextlib.contextmanager
 def new_lab(seed: int) -> Iterator[Lab]:
-    """Its server has no encoder, so that no fit runs beside what is timed."""
+    """Its server has no models, so that no fit runs beside what is timed."""
     with tempfile.TemporaryDirectory() as scratch, LoopbackJev(record=False) as jev:
         jev.longest_state = sys.maxsize
-        encoders = {f"TRACEJUDGE_LOCAL_{name}_MODEL": scratch for name in ("ENGLISH", "LARGE")}
-        with Server(Path(scratch) / "data", TRACEJUDGE_SETTLE_SECONDS=1, **encoders) as server:
+        places = ("ENGLISH_MODEL", "LARGE_MODEL", "CACHE_DIR")
+        no_models = {f"TRACEJUDGE_LOCAL_{place}": scratch for place in places}
+        with Server(Path(scratch) / "data", TRACEJUDGE_SETTLE_SECONDS=1, **no_models) as server:
             lab = Lab(server, jev, Path(scratch), seed)
             with contextlib.closing(lab.sdk):
                 yield lab

@@ -75,9 +75,8 @@ def labels(lab: Lab, count: int) -> None:
     with lab.timing("SDK: 20 labels"):
         for run in runs[:20]:
             sdk.create_feedback(run["id"], "topic", value="other", source_info={"label": True})
-    _review(lab, str(queue.id), 1)
     with lab.timing("Page: review 20 items"):
-        _review(lab, str(queue.id), 20)
+        lab.review(str(queue.id), {"upset": "true", "topic": "other", "mood": "1"}, 20)
     lab.get("report card", f"/runs/rules/{rule['id']}/report", count)
     lab.pages({tab: f"/rules/{rule['id']}/{tab}" for tab in ("report", "learning")}, count)
     lab.pages(
@@ -93,15 +92,6 @@ def labels(lab: Lab, count: int) -> None:
         call("POST", "/api/v1/runs/delete", {"trace_ids": [runs[0]["id"]]})
     with lab.timing("SDK: delete_project", count):
         sdk.delete_project(project_id=lab.project["id"])
-
-
-def _review(lab: Lab, queue_id: str, items: int) -> None:
-    given = json.dumps([["upset", "true", 0], ["topic", "other", 0], ["mood", "1", 0]])
-    move = {}
-    for _ in range(items + 1):
-        moved = lab.visitor.post(f"/ui/queues/{queue_id}/review", **move)
-        moved.raise_for_status()
-        move = {"complete": moved.url.rpartition("=")[2], "answers": given}
 
 
 def files(lab: Lab, rows: int) -> None:

@@ -47,8 +47,13 @@ def thread(lab: Lab, id: str, turns: int) -> list[dict]:
     ]
 
 
+def with_dotted_order(run: dict) -> dict:
+    lineage = filter(None, (run["parent_run_id"], run["id"]))
+    return run | {"dotted_order": ".".join(f"20270101T000000000000Z{id}" for id in lineage)}
+
+
 def as_otlp(lab: Lab, trace: list[dict]) -> Iterator[bytes]:
-    """The same trace in OpenInference's attributes, which spell out each message."""
+    """In OpenInference's attributes, which spell out each message. The root has no content."""
     trace_id, root_id = lab.chance.randbytes(16), lab.chance.randbytes(8)
     for runs in batches(trace, 50):
         export = ExportTraceServiceRequest()
@@ -58,8 +63,8 @@ def as_otlp(lab: Lab, trace: list[dict]) -> Iterator[bytes]:
             span.start_time_unix_nano = span.end_time_unix_nano = time.time_ns()
             if run["parent_run_id"]:
                 span.span_id, span.parent_span_id = lab.chance.randbytes(8), root_id
-            for key, text in _attributes(run):
-                span.attributes.add(key=key).value.string_value = text
+                for key, text in _attributes(run):
+                    span.attributes.add(key=key).value.string_value = text
         yield export.SerializeToString()
 
 

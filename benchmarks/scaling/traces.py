@@ -21,23 +21,13 @@ def agents(lab: Lab, steps: int) -> None:
     root, size = whole[-1]["id"], len(json.dumps(whole))
 
     with lab.timing("SDK: send a trace, and judge its tool calls", size):
-        order = f"20270101T000000000000Z{root}"
         for runs in samples.batches(whole, 50):
-            lab.sdk.multipart_ingest(
-                [
-                    run
-                    | {
-                        "dotted_order": order
-                        + ("" if run["id"] == root else f".20270101T000001000000Z{run['id']}")
-                    }
-                    for run in runs
-                ]
-            )
-        lab.sdk.flush()
-    with lab.timing("HTTP: the same, a step at a time", size):
+            lab.sdk.multipart_ingest([samples.with_dotted_order(run) for run in runs])
+    with lab.timing("HTTP: the same, run by run", size):
         lab.send(trickled[-1] | {"end_time": None})
-        for runs in samples.batches(trickled, 2):
-            lab.send(*runs)
+        for runs in samples.batches(trickled, 10):
+            for run in runs:
+                lab.send(run)
             lab.wait_for_quiet()
     bodies = list(samples.as_otlp(lab, spans))
     with lab.timing("OTLP: the same", size):
@@ -54,7 +44,7 @@ def agents(lab: Lab, steps: int) -> None:
     lab.read("HTTP: preview on a transcript", partial(preview, lab.rule_body(**TRANSCRIPT)), steps)
     _editor(lab, rule, steps)
     project = f"/projects/{lab.project['id']}"
-    lab.pages({"runs": f"{project}/runs", "runs with children": f"{project}/runs?roots=0"})
+    lab.pages({"runs": f"{project}/runs", "runs with children": f"{project}/runs?roots=0"}, steps)
     lab.pages({"trace": f"/runs/{root}", "last step": f"/runs/{whole[-3]['id']}/details"}, steps)
     with lab.timing("HTTP: delete a trace", size):
         call("POST", "/api/v1/runs/delete", {"trace_ids": [root]})
@@ -69,7 +59,7 @@ def threads(lab: Lab, turns: int) -> None:
     with lab.timing("HTTP: send five threads, and judge them", size):
         for runs in zip(*every, strict=True):
             lab.send(*runs)
-    with lab.timing("HTTP: one more turn, and judge again", turns):
+    with lab.timing("HTTP: one more turn, and judge again", size):
         lab.run(metadata={"thread_id": "thread-1"})
     lab.read("SDK: list_threads", lambda: lab.sdk.list_threads(project_id=project_id), size)
     read_thread = partial(lab.sdk.read_thread, thread_id="thread-0", project_id=project_id)
@@ -81,8 +71,8 @@ def threads(lab: Lab, turns: int) -> None:
     lab.read("HTTP: preview", preview, size)
     _editor(lab, rule, size)
     project = f"/projects/{project_id}"
-    lab.pages({"runs": f"{project}/runs", "rule": f"/rules/{rule['id']}"})
-    lab.pages({"threads": f"{project}/threads", "thread": f"{project}/thread?id=thread-0"}, turns)
+    lab.pages({"rule": f"/rules/{rule['id']}"})
+    lab.pages({tab: f"{project}/{tab}?id=thread-0" for tab in ("runs", "threads", "thread")}, turns)
     with lab.timing("HTTP: delete a thread", size):
         call("POST", "/api/v1/runs/delete", {"session_id": project_id, "thread_ids": ["thread-0"]})
 
@@ -118,7 +108,7 @@ def small_runs(lab: Lab, traces: int) -> None:
     lab.read("SDK: threads.query", partial(newer.query, project_id=project_id))
 
     preview = partial(call, "POST", "/runs/rules/preview")
-    lab.read("HTTP: preview", partial(preview, {"rule_id": rule["id"]}))
+    lab.read("HTTP: preview", partial(preview, {"rule_id": rule["id"]}), traces)
     estimate = lab.rule_body(backfill_from=ago(days=1), ask_judge=False, **TRANSCRIPT)
     lab.read("HTTP: backfill estimate", partial(preview, estimate), traces)
     lab.get("why not scored", f"/runs/{root}/evaluations")

@@ -25,6 +25,8 @@ def projects(lab: Lab, count: int) -> None:
         for _ in range(20):
             samples.send_runs(lab, 1, session_id=ids[0])
             lab.wait_for_quiet()
+    with lab.timing("Background: count the charts", count):
+        lab.wait_for_quiet("SELECT 1 FROM chart_marks")
     lab.read("SDK: list_projects", lambda: list(lab.sdk.list_projects()), count)
     with_stats = partial(lab.sdk.list_projects, include_stats=True)
     lab.read("SDK: list_projects with stats", lambda: list(with_stats()), count)
@@ -33,9 +35,9 @@ def projects(lab: Lab, count: int) -> None:
 
 def rules(lab: Lab, count: int) -> None:
     _apply(lab, [lab.project["name"]] * count)
-    with lab.timing("HTTP: send 20 runs, judge and act", count):
-        run, *_ = samples.send_runs(lab, 20)
-    with lab.timing(f"HTTP: send {RUNS} runs that match nothing"):
+    with lab.timing("HTTP: send ten runs, judge and act", count):
+        run, *_ = samples.send_runs(lab, 10)
+    with lab.timing(f"HTTP: send {RUNS} runs that match nothing", count):
         samples.send_runs(lab, RUNS, name="other")
     _look_around(lab, lab.project["id"], run, in_project=count, in_all=count)
 
@@ -64,7 +66,7 @@ def _apply(lab: Lab, places: list[str]) -> None:
 
 def _look_around(lab: Lab, project_id: str, run: dict, in_project: int, in_all: int) -> None:
     project = f"/projects/{project_id}"
-    with lab.timing("Idle for 3 s", in_all):
+    with lab.timing("Background: idle for 3 s", in_all):
         time.sleep(3)
     lab.get("list rules", "/runs/rules", in_all)
     lab.get("list evaluators", "/api/v1/evaluators", in_all)
@@ -156,6 +158,9 @@ def _ask(lab: Lab, asked: dict[str, dict], work: int) -> None:
         lab.server.request("POST", path, data=samples.json_lines(labels)).raise_for_status()
     with lab.timing("HTTP: label 50 more", work):
         queue_id = lab.on(rule, "POST", "/label-more")["queue_id"]
+    with lab.timing("Page: review five items", work):
+        answers = {key: _a_label(lab, question) for key, question in asked.items()}
+        lab.review(queue_id, answers, 5)
     sheet = lab.visitor.post(f"/ui/queues/{queue_id}/review").url
     lab.pages(
         {
@@ -185,6 +190,6 @@ def _as_system_one(question: dict) -> dict:
 
 
 def _a_label(lab: Lab, question: dict) -> str:
-    return lab.chance.choice(
-        [*(question.get("options") or question.get("levels") or ("yes", "no"))]
-    )
+    if question["type"] == "choice":
+        return lab.chance.choice([*question["options"]])
+    return lab.chance.choice(("true", "false") if question["type"] == "noul" else "012")
