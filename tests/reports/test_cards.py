@@ -185,10 +185,10 @@ def test_label_more_queues_new_runs_and_only_the_random_share_counts(rig):
     upload(rig, rule, labels_on(runs[:5]))
     first = rig.on(rule, "POST", "/label-more", {"count": 10})
     assert (first["random"], first["informative"]) == (4, 6)
-    second = rig.on(rule, "POST", "/label-more", {"count": 5})
-    assert (second["queue_id"], second["random"] + second["informative"]) == (first["queue_id"], 5)
+    second = rig.on(rule, "POST", "/label-more", {"count": 4})
+    assert (second["queue_id"], second["random"] + second["informative"]) == (first["queue_id"], 4)
     size = rig.server.call("GET", f"/annotation-queues/{first['queue_id']}/size")
-    assert size["size"] == 15
+    assert size["size"] == 14
 
     upload(rig, rule, labels_on(runs[5:12]))  # as from an export of the queue
     for run in runs[12:]:
@@ -197,7 +197,31 @@ def test_label_more_queues_new_runs_and_only_the_random_share_counts(rig):
         rig.server.call("POST", "/feedback", label)
     found = card(rig, rule)
     sources = found["sources"]
-    assert (found["labels"], sources["manual"]) == (20, 5)
-    assert sources["random"] + sources["informative"] == 15
-    assert found["counted"] == 5 + sources["random"] >= 5 + 4 + second["random"]
+    assert (found["labels"], sources["manual"]) == (20, 6)
+    assert sources["random"] + sources["informative"] == 14
+    assert found["counted"] == 6 + sources["random"] >= 6 + 4 + second["random"]
     assert card(rig, rule, only_random=True)["counted"] == sources["random"]
+
+
+@on_sqlite
+def test_labelling_every_run_of_a_small_project_counts_them_all(rig):
+    rule = rig.rule(display_name=rig.project["name"])
+    judged_runs(rig, states(24))
+
+    drawn = rig.on(rule, "POST", "/label-more")
+
+    assert (drawn["random"], drawn["informative"]) == (24, 0)
+
+
+def test_the_random_share_grows_until_it_has_enough_threads(rig):
+    rule = rig.rule(display_name=rig.project["name"])
+    runs = [rig.new_run(s, metadata={"thread_id": str(n % 20)}) for n, s in enumerate(states(51))]
+    rig.send(*runs)
+    rig.wait_for_feedback(51)
+
+    drawn = rig.on(rule, "POST", "/label-more")
+    upload(rig, rule, labels_on(runs))
+
+    assert drawn["random"] + drawn["informative"] <= 50
+    assert drawn["random"] > 20
+    assert card(rig, rule, only_random=True)["labels_needed"] == 0

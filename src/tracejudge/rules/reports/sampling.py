@@ -1,7 +1,8 @@
 """Filling a review queue with a random sample of a rule's runs, and those that would teach most."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -11,11 +12,11 @@ from tracejudge.domain.labels import Label, Origin
 from tracejudge.domain.review import NewItem, Queue, QueueDefinition
 from tracejudge.domain.rules import Rule
 from tracejudge.learning.choosing import worth_labelling
-from tracejudge.learning.examples import Example
+from tracejudge.learning.examples import Example, groups_of
 from tracejudge.rules.editing import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import feedback, labelled, labels, review_items, review_queues
+from tracejudge.store import feedback, labelled, labels, review_items, review_queues, rules, runs
 
 USUAL_COUNT = 50
 MAX_COUNT = 500
@@ -38,6 +39,11 @@ class _Draw(NamedTuple):
 
 def queue_name(rule: Rule) -> str:
     return f"Labels for {rule.evaluator.name[:100]}"
+
+
+def rules_of(connection: Connection, queue: Queue) -> list[Rule]:
+    """Those that fill `queue`. Evaluators with the same name share one."""
+    return [rule for rule in rules.search(connection) if queue_name(rule) == queue.name]
 
 
 async def label_more(
@@ -74,18 +80,36 @@ def _draw(connection: Connection, rule: Rule, count: int, keys: Sequence[str]) -
         )
 
     picks = worth_labelling(list(fresh.values()), list(known.values()), count)
-    origins: dict[str, Origin] = dict.fromkeys(picks.random, "random")
-    origins |= dict.fromkeys(picks.informative, "informative")
+    rows = {example.id: example for examples in fresh.values() for example in examples}
+    drawn = _widened(connection, rule, picks.random, rows, count)
+    informative = [id for id in picks.informative if id not in drawn][: count - len(drawn)]
+    origins: dict[str, Origin] = dict.fromkeys(drawn, "random")
+    origins |= dict.fromkeys(informative, "informative")
     new = [pool[id]._replace(origin=origin) for id, origin in origins.items()]
     random.shuffle(new)  # so that stopping halfway still gives some of each
     # Earlier rounds took the hard runs out. Giving those the same chance keeps the sample fair.
-    chance = len(picks.random) / (len(pool) - len(known))
+    chance = len(drawn) / (len(pool) - len(known))
     redrawn = {id for id in known if random.random() < chance}
     return _Draw(
         new,
         [pool[id]._replace(origin="random") for id in redrawn & queued],
         [each for each in given if each.subject in redrawn and each.origin in labelled.PICKED],
     )
+
+
+def _widened(
+    connection: Connection, rule: Rule, drawn: list[str], rows: Mapping[str, Example], count: int
+) -> list[str]:
+    """A random sample that is worth its size: a thread, or a state, counts only once in a rate."""
+    if len(rows) <= count:
+        return list(rows)  # nothing is left out, so nothing is skewed
+    ids = drawn + random.sample(list(rows.keys() - set(drawn)), count - len(drawn))
+    query = runs.RunQuery(ids=ids)
+    found = [] if rule.policy.threads else runs.search(connection, query, None, with_payload=False)
+    threads = {run.id: run.thread_id or run.trace_id for run in found}
+    groups = groups_of([replace(rows[id], thread=threads.get(id)) for id in ids])
+    sizes = range(len(drawn), count)
+    return ids[: next((size for size in sizes if len(set(groups[:size])) >= len(drawn)), count)]
 
 
 def _fill(connection: Connection, rule: Rule, draw: _Draw) -> Filled:

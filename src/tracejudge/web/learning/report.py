@@ -7,7 +7,7 @@ from fastapi import Query, Request, Response
 
 from tracejudge.domain.labels import Author
 from tracejudge.domain.rules import Rule
-from tracejudge.learning.report import LEAST_LABELS
+from tracejudge.learning.report import FEWEST_ABOVE_THRESHOLD, LEAST_LABELS
 from tracejudge.rules.reports import cards, sampling, uploads
 from tracejudge.store import labelled, labelled_jobs, review_items, review_queues
 from tracejudge.web.evaluators.rule_page import TheHome, TheRule
@@ -49,6 +49,7 @@ async def report_card(
         choices=choices,
         precisions=PRECISIONS,
         least_labels=LEAST_LABELS,
+        fewest_above=FEWEST_ABOVE_THRESHOLD,
         mistakes=mistakes.of(report.card),
         job=job,
         queue=queue,
@@ -79,7 +80,9 @@ async def remove_uploaded(
 @router.post("/rules/{rule_id}/report/label-more", dependencies=EDITORS)
 async def label_more(request: Request, workspace: TheWorkspace, rule: TheRule) -> Response:
     queue, drawn, informative = await sampling.label_more(workspace, rule)
-    notice = f"Added {drawn} at random, and the {informative} that would teach most"
+    notice = f"Added {drawn} at random"
+    if informative:
+        notice += f", and the {informative} that would teach most"
     return redirect(request, f"/ui/queues/{queue.id}/review", notice)
 
 

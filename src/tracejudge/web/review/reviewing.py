@@ -15,6 +15,7 @@ from tracejudge.domain.state.transcripts import exchanges_in
 from tracejudge.review import answering, sheets
 from tracejudge.review.answering import Given, Reviewer
 from tracejudge.review.sent import author_of
+from tracejudge.rules.reports import sampling
 from tracejudge.store import review_items, reviews, runs, traces
 from tracejudge.web import cookies
 from tracejudge.web.browsing.passages import render_clipped
@@ -74,7 +75,15 @@ async def show_sheet(
     progress = (await database.read(review_items.progress, [queue.pk]))[queue.pk]
     if not item:
         skipped = await database.read(reviews.count_skipped, queue.pk, _reviewer(request).holder)
-        return render(request, "review/rest.html", queue=queue, progress=progress, skipped=skipped)
+        rules = await database.read(sampling.rules_of, queue)
+        return render(
+            request,
+            "review/rest.html",
+            queue=queue,
+            progress=progress,
+            skipped=skipped,
+            rules=rules,
+        )
     values = await database.read(_sheet, queue, item) | HELPERS
     return await render_clipped(
         request, "review/sheet.html", queue=queue, progress=progress, **values
