@@ -1,7 +1,12 @@
+import html
+import re
+
 from playwright.sync_api import expect
 
+from tests.loopback_jev import LoopbackJev
 from tests.receivers import Receiver
-from tests.rig import Rig, ago
+from tests.rig import CHOICE, Rig, ago
+from tests.servers import eventually
 from tests.web.browser import MARKUP
 
 
@@ -47,3 +52,55 @@ def test_saving_the_form_untouched_changes_nothing(page, server):
         page.wait_for_url(f"**/alerts/{id}")
         after = server.call("GET", f"{path}/{id}")
         assert after["rule"] | {"updated_at": 0} == before["rule"] | {"updated_at": 0}
+
+
+def test_a_destination_from_another_tab_joins_the_form_as_it_was_typed(page, server):
+    project = server.new_project()
+    page.goto(f"/ui/projects/{project['id']}/alerts/new")
+    page.get_by_label("Name", exact=True).fill("Errors")
+    with Receiver() as receiver:
+        server.call("POST", "/destinations", {"name": project["name"], "url": receiver.url})
+        page.evaluate("dispatchEvent(new Event('focus'))")
+
+        expect(page.get_by_label(project["name"])).to_be_checked()
+        expect(page.locator("[data-picker] :checked")).to_have_count(1)
+        page.get_by_role("button", name="Send test").click()
+        expect(page.locator("#tested")).to_contain_text("the test was delivered")
+        assert receiver.requests[0].json["alert_rule_name"] == "[Test] Errors"
+
+
+def test_an_alert_starts_from_an_evaluator_and_a_count_fires_at_one(page, server):
+    with LoopbackJev() as jev:
+        rig = Rig(server, jev)
+        rules = [rig.rule(), rig.rule(questions={"topic": CHOICE})]
+        page.goto(f"/ui/rules/{rules[1]['id']}")
+        page.get_by_role("link", name="Alert").click()
+        expect(page.get_by_label("Key")).to_have_value("topic")
+        expect(page.get_by_label("With the value")).to_have_value(next(iter(CHOICE["options"])))
+
+        page.get_by_label("Watch").select_option(label="Number of matching answers")
+        expect(page.locator("#threshold")).to_have_value("1")
+        expect(page.get_by_label("Minimum count")).to_have_value("1")
+        page.locator("#threshold").fill("3")
+        page.get_by_label("Watch").select_option(label="Error rate")
+        expect(page.locator("#threshold")).to_have_value("3")
+        expect(page.get_by_label("Minimum count")).to_have_value("10")
+        for rule in rules:
+            rig.on(rule, "DELETE")
+
+
+def test_a_firing_leads_to_its_runs(visitor, server):
+    rig = Rig(server, None)
+    rule = {"name": "Errors", "attribute": "error_count", "threshold": 1, "window_seconds": 2}
+    alert = server.call("POST", f"/platform/alerts/{rig.project['id']}", {"rule": rule})["rule"]
+    failed, fine = rig.new_run(error="boom"), rig.new_run()
+    rig.send(failed, fine)
+
+    link = eventually(
+        lambda: re.search(r'"([^"]+)">See the runs', visitor.page(f"/ui/alerts/{alert['id']}"))
+    )
+
+    runs = visitor.page(html.unescape(link[1]))
+    assert failed["id"] in runs
+    assert fine["id"] not in runs
+    server.request("DELETE", f"/api/v1/platform/alerts/{rig.project['id']}/{alert['id']}")

@@ -37,8 +37,12 @@ router = new_router()
 
 
 @router.get("/projects/{project_id}/alerts/new", dependencies=EDITORS)
-async def new_alert(request: Request, database: TheDatabase, project: TheProject) -> Response:
-    return render(request, "alerts/form.html", **await database.read(_form, project.id, None))
+async def new_alert(
+    request: Request, database: TheDatabase, project: TheProject, rule_id: str = ""
+) -> Response:
+    """With `rule_id`, it starts from that rule's questions."""
+    values = await database.read(_form, project.id, None, rule_id)
+    return render(request, "alerts/form.html", **values)
 
 
 @router.get("/alerts/{alert_id}/edit", dependencies=EDITORS)
@@ -127,7 +131,9 @@ async def _week(
     )
 
 
-def _form(connection: Connection, project_id: str, alert: Alert | None) -> dict[str, Any]:
+def _form(
+    connection: Connection, project_id: str, alert: Alert | None, rule_id: str = ""
+) -> dict[str, Any]:
     gauge = Gauge(connection, project_id)
     questions = {
         key: question
@@ -141,7 +147,8 @@ def _form(connection: Connection, project_id: str, alert: Alert | None) -> dict[
         key: list(question.outcomes) if isinstance(question, Choice) else []
         for key, question in questions.items()
     }
-    definition = alert.definition if alert else _suggestion(questions)
+    own = [rule.evaluator.definition.questions for rule in gauge.rules if rule.id == rule_id]
+    definition = alert.definition if alert else _suggestion(own[0] if own else questions)
     return {
         "project": gauge.project,
         "alert": alert,
@@ -163,13 +170,12 @@ def _suggestion(questions: dict[str, Question]) -> Definition:
         "window_seconds": 900,
         "min_count": 10,
     }
-    for key, question in questions.items():
-        if isinstance(question, Noul):
-            return Definition(
-                attribute="feedback_score",
-                feedback_key=key,
-                score_at_least=0.5,
-                threshold=25,
-                **usual,
-            )
-    return Definition(attribute="error_count", threshold=10, **usual)
+    if not questions:
+        return Definition(attribute="error_count", threshold=10, **usual)
+    key = max(questions, key=lambda key: isinstance(questions[key], Noul))
+    outcomes = list(questions[key].outcomes)
+    if isinstance(questions[key], Choice):
+        usual["feedback_value"] = outcomes[0]
+    else:
+        usual["score_at_least"] = len(outcomes) - 1.5  # nearest to yes, or to the top level
+    return Definition(attribute="feedback_score", feedback_key=key, threshold=25, **usual)

@@ -17,6 +17,15 @@ class Measure(NamedTuple):
     unit: str = ""
 
     @property
+    def usual(self) -> dict[str, int]:
+        """One of a count is worth telling. A share or a mean of so few would be mostly chance."""
+        if self.aggregation == "pct":
+            return {"threshold": 25, "min_count": 10}
+        if self.aggregation == "sum":
+            return {"threshold": 1, "min_count": 1}
+        return {"min_count": 10}
+
+    @property
     def name(self) -> str:
         return f"{self.attribute}.{self.aggregation}"
 
@@ -27,9 +36,9 @@ _RUNS = "roots_only min_count"
 _SHARE = f"{_RUNS} denominator_filter"
 GROUPS = {
     "Answers and feedback": [
-        Measure("Share of a value, or of high scores", "feedback_score", "pct", _SORT, "%"),
+        Measure("Share of matching answers", "feedback_score", "pct", _SORT, "%"),
         Measure("Mean score", "feedback_score", "avg", _KEY),
-        Measure("Number with a value, or with high scores", "feedback_score", "sum", _SORT),
+        Measure("Number of matching answers", "feedback_score", "sum", _SORT),
     ],
     "Runs": [
         Measure("Run count", "run_count", "sum", "roots_only"),

@@ -1,11 +1,13 @@
 """A project's alerts, and one alert with its history."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
 from tracejudge.alerts import editing, notices, wording
 from tracejudge.domain.alerts import Alert
+from tracejudge.domain.links import Links
 from tracejudge.store import alerts, destinations, projects
 from tracejudge.web.pages import is_from_script, redirect, render
 from tracejudge.web.routing import (
@@ -55,6 +57,7 @@ async def show_alert(
         alert=alert,
         destinations=await database.read(destinations.search, alert.definition.destinations),
         history=history[:PAGE_SIZE],
+        runs_url=partial(notices.runs_url, Links(""), alert.project_id, alert.definition),
         page=page,
         has_more=len(history) > PAGE_SIZE,
         wording=wording,

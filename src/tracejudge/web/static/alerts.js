@@ -43,7 +43,16 @@ function showFields(form) {
 
 each("form[data-preview]", (form) => {
   const refresh = debounce(() => showWeek(form.dataset.preview, form), 300);
+  const typed = new Set();
   form.addEventListener("input", ({ target }) => {
+    typed.add(target.name);
+    if (target.name === "measure" && "new" in form.dataset) {
+      // 25 suits a share, and would keep an alert on a count silent.
+      const usual = JSON.parse(target.selectedOptions[0].dataset.usual);
+      for (const name of ["threshold", "min_count"]) {
+        if (!typed.has(name)) form.elements[name].value = usual[name] ?? "";
+      }
+    }
     showFields(form);
     if (!["name", "description", "destinations"].includes(target.name)) refresh();
   });
