@@ -9,6 +9,7 @@ import pytest
 
 from tests.loopback_jev import LoopbackJev
 from tests.rig import NOUL, Rig
+from tests.servers import eventually
 from tests.web.browser import MARKUP, Visitor, watched_page
 
 ZONE = "Asia/Kolkata"
@@ -142,3 +143,20 @@ def test_extreme_times_and_scores_are_charted(visitor, rig):
     for query in ({"range": "all"}, {"from": "0001-01-02", "to": "9999-12-30"}, {"range": "1h"}):
         *_, size = visitor.get(f"{charts(rig)}/numbers", **query).json()["charts"]
         assert pytest.approx(9e99) in size["views"][0]["series"][0]["values"][:-1]
+
+
+def test_a_chart_says_when_the_judge_behind_it_changed(visitor, rig):
+    def warning():
+        numbers = visitor.get(f"{charts(rig)}/numbers").json()
+        return numbers["charts"][-1]["warning"]
+
+    rule = rig.rule()
+    rig.run()
+    rig.wait_for_feedback(1)
+    assert warning() is None
+    rig.on(rule, "PATCH", body={"model": "another", "base_url": rig.jev.url})
+    rig.run()
+    rig.wait_for_feedback(2)
+
+    assert "changed in v2" in eventually(warning)
+    rig.on(rule, "DELETE")

@@ -54,14 +54,19 @@ def test_from_no_labels_to_a_corrected_judge(rig, page):
     page.goto(f"/ui/rules/{rule['id']}/edit")
     page.get_by_role("button", name="Compare on the labels").click()
     expect(page.locator("#comparison")).to_contain_text("nothing to compare")
+    expect(page.locator("#live-effects")).to_be_empty()
     page.locator(".message textarea").fill("Ticket: {{text}}")
+    expect(page.locator("#live-effects")).to_contain_text("turns off the correction of upset")
+    expect(page.locator("#live-effects")).to_contain_text(
+        "36 labelled examples will be sent to 127"
+    )
     page.get_by_role("button", name="Compare on the labels").click()
     flips = sum(says_yes(text) != says_yes(f"Ticket: {text}") for text in texts.values())
     expect(page.locator("#comparison tbody tr")).to_have_count(flips)
 
     page.goto(f"/ui/rules/{rule['id']}/learning")
     page.get_by_role("button", name="Roll back to version 1").click()
-    expect(page.get_by_text("This is version 3")).to_be_visible()
+    expect(page.get_by_role("region", name="Version 3")).to_be_visible()
     assert not card(rig, rule)["is_corrected"]
 
 
@@ -161,3 +166,26 @@ def test_a_file_needs_the_pages_token_like_any_form(rig, visitor):
     assert visitor.http.post(url, "state,label\na,yes", headers=headers).status_code == 403
     headers["X-CSRF-Token"] = visitor.csrf
     assert "1 label added" in visitor.http.post(url, "state,label\na,yes", headers=headers).text
+
+
+def test_labelling_leads_back_to_the_card(rig, page):
+    rule = rig.rule(display_name=rig.project["name"])
+    judged_runs(rig, states(1))
+    page.goto(f"/ui/rules/{rule['id']}/report")
+    page.get_by_role("button", name="Start labelling").click()
+    page.get_by_text("Added 1 at random", exact=True).wait_for()
+    page.get_by_text("What the judge saw").wait_for()
+    assert not page.get_by_text("Confirm all its answers").count()
+
+    page.keyboard.press("y")
+    page.get_by_role("link", name="See the report card").click()
+
+    page.get_by_text("19 more labels needed").wait_for()
+
+
+def test_a_student_of_the_bundled_judge_needs_no_terms(rig, visitor):
+    rule = rig.rule(provider=None, base_url=None, model="local")
+    path = f"/ui/rules/{rule['id']}/learning"
+    assert "terms forbid" not in visitor.page(path)
+    assert visitor.post(f"{path}/student", version=1, target=90).status_code == 204
+    rig.on(rule, "DELETE")

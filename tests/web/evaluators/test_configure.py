@@ -188,7 +188,10 @@ def test_a_template_is_saved_as_it_was_measured(visitor, rig, template):
 
     rule = Configure(visitor, f"{tab}/new", template=template.name).save()
 
-    assert f"Accuracy: {template.accuracy}" in text_of(visitor.page(tab))
+    measured = template.measurement
+    brief = f"got {measured.accuracy:.0%} right" if measured else "Accuracy unmeasured"
+    assert brief in text_of(visitor.page(tab))
+    assert template.accuracy in text_of(visitor.page(f"{tab}/new", template=template.name))
     assert bool(rule["group_by"]) == template.threads
     assert list(definition(rule)["questions"]) == list(template.definition.questions)
     assert definition(rule)["variable_mapping"] == template.definition.state.variable_mapping

@@ -99,7 +99,7 @@ def test_from_an_empty_server_to_a_chart(browser, tmp_path):
         page.get_by_role("button", name="Create").click()
         page.wait_for_url("**/ui/rules/*")
         expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
-        expect(page.locator(".logs .badge")).to_have_text(["done"] * 3)
+        expect(page.locator(".logs .result")).to_have_text([re.compile(r"0\.\d\d\s+plain")] * 3)
         page.get_by_role("button", name="Details").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("Message: ")
         page.keyboard.press("Escape")

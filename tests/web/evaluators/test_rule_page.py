@@ -11,6 +11,8 @@ from tests.web.browser import MARKUP
 from tests.web.evaluators.forms import text_of
 from tracejudge.rules.lane import FAULTS_BEFORE_PAUSE
 
+THREADS = {"group_by": "thread_id", "idle_seconds": 1}
+
 
 class Pages:
     def __init__(self, visitor, rig, **fields):
@@ -163,3 +165,41 @@ def test_it_is_paused_resumed_and_deleted(pages_of, rig):
 
     assert "No evaluators yet" in pages.tab()
     assert pages.visitor.get(pages.path).status_code == 404
+
+
+def test_logs_show_what_was_judged_and_the_answer(pages_of, rig):
+    pages, threads = pages_of(), pages_of(prompt=[], variable_mapping={}, **THREADS)
+    assert "Judge earlier ones" in pages.text()
+    rig.run("Where is it?", metadata={"thread_id": "one"})
+    rig.wait_for_feedback(2)
+
+    for each, start in ((pages, "Where is it?"), (threads, "User: Where is it?")):
+        (answer,) = [
+            f for f in rig.feedback() if bool(f["feedback_thread_id"]) == (each is threads)
+        ]
+        assert re.search(f"{re.escape(start)}.* {answer['score']:.2f}", each.text())
+
+
+def test_a_waiting_thread_says_until_when(pages_of, rig):
+    pages = pages_of(prompt=[], variable_mapping={}, **THREADS | {"idle_seconds": 600})
+    rig.run(metadata={"thread_id": "one"})
+
+    pages.wait_for("Waiting for the thread to go quiet, until 20")
+
+
+def test_an_edit_is_rolled_back_from_the_versions(pages_of, rig):
+    pages = pages_of()
+    rig.on(pages.rule, "PATCH", body={"questions": {"other": NOUL}})
+    (path,) = re.findall(r"/learning/roll-back/\d+", pages.html("/versions"))
+
+    pages.post(path, version=2)
+
+    assert "Version 3 Keys upset" in pages.text()
+
+
+def test_runs_that_nothing_judges_lead_to_the_evaluators(visitor, rig):
+    rig.run()
+    runs = f"/ui/projects/{rig.project['id']}/runs"
+    assert "nothing judges them yet" in visitor.page(runs)
+    rig.rule()
+    assert "nothing judges them yet" not in visitor.page(runs)

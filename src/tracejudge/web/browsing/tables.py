@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from sqlalchemy import Connection
 
 from tracejudge.domain.projects import Project
-from tracejudge.store import feedback_columns
+from tracejudge.store import feedback_columns, rules
 from tracejudge.store import listing as listings
 from tracejudge.store.database import Database
 from tracejudge.store.feedback_columns import Column
@@ -60,6 +60,9 @@ async def _show(request: Request, database: Database, project: Project, tab: Sub
         project=project,
         tab=tab,
         has_runs=await database.read(listings.has_runs, project.pk),
+        is_judged=bool(
+            project.dataset_id or await database.read(rules.search, project_id=project.id)
+        ),
         texts=texts,
         mistakes=mistakes,
         period=time_ranges.of(request),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from urllib.parse import urlencode
 
 from sqlalchemy import Connection
@@ -98,7 +99,7 @@ class _Board:
             "noun": {"judge": "answer", "label": "label"}.get(topic.kind or "", "response"),
             "type": question and question.type,
             "question": question and question.instructions and as_text(question.instructions),
-            "warning": _warning(askers, questions) if is_blended else None,
+            "warning": _warning(topic.key, askers, questions) if is_blended else None,
         }
         shown = views.of_feedback(grid, question, self.threshold)
         return [chart | {"views": self._drawn(topic, grid.parts, shown)}]
@@ -157,12 +158,15 @@ def _tests_metadata(term: Filter) -> bool:
     return any(test.field == "metadata_key" for test in filters.comparisons(term))
 
 
-def _warning(askers: list[Evaluator], questions: list[Question]) -> str | None:
+def _warning(key: str, askers: list[Evaluator], questions: list[Question]) -> str | None:
     scales = {(q.type, len(q.criteria) if isinstance(q, Score) else 0) for q in questions}
     if len({asker.pk for asker in askers}) > 1:
         return "Several evaluators write this key. Split by version to tell them apart."
     if len(scales) > 1:
         return "Versions of this question have different scales. Split by version to compare them."
+    for new, old in pairwise(reversed(askers)):
+        if new.definition.basis(key) != old.definition.basis(key):
+            return f"The judge or wording changed in v{new.version}. Split by version to compare."
     return None
 
 

@@ -11,6 +11,7 @@ from fastapi import Request, Response
 
 from tracejudge.domain.rules import Policy
 from tracejudge.rules import editing, glances, preview
+from tracejudge.store import labelled
 from tracejudge.store.database import Database
 from tracejudge.web.errors import FieldErrors
 from tracejudge.web.evaluators import policy_fields
@@ -110,6 +111,29 @@ async def estimate_backfill(
         judge=judge,
         cost=cost,
         seconds=seconds,
+    )
+
+
+@router.post("/configure/effects", dependencies=EDITORS)
+async def foresee_saving(
+    request: Request, database: TheDatabase, editor: TheEditor, form: TheFields
+) -> Response:
+    """What an edit does to the labels and the corrections, said before it is saved."""
+    old = editor.definition
+    try:
+        new = (await editor.read(form)).definition
+    except FieldErrors:
+        return Response()
+    changed = [k for k in new.questions if k not in old.questions or old.basis(k) != new.basis(k)]
+    if not (editor.rule and changed):
+        return Response()
+    found = await database.read(labelled.examples, editor.rule.evaluator, changed, new)
+    return render(
+        request,
+        "evaluators/live_effects.html",
+        dropped=[key for key in old.corrections if key in changed],
+        unasked=len({each.about for key in changed for each in found[key] if each.is_unasked}),
+        judge=(await editor.workspace.judges.get(new.judge)).info,
     )
 
 

@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.evaluations import Status
 from tracejudge.domain.rules import AnyRule
-from tracejudge.store import logs
+from tracejudge.store import glimpses, logs
 from tracejudge.store.database import Database
+from tracejudge.web.browsing import readings
 from tracejudge.web.evaluators.configure import USUAL_BACKFILL
 from tracejudge.web.evaluators.standing import Progress
 from tracejudge.web.pages import is_from_script, render
@@ -72,6 +73,10 @@ def _log(
     return {
         "troubles": _troubles(connection, rule_pk, activity),
         "entries": entries[:PAGE_SIZE],
+        "glimpses": glimpses.of(connection, [entry.evaluation for entry in entries[:PAGE_SIZE]]),
+        "read_wire": readings.of_answer,
+        "waits": logs.WAITS,
+        "now": clock.now(),
         "has_older": len(entries) > PAGE_SIZE,
         "chosen_status": wanted.status,
         "cause": wanted.cause,

@@ -79,6 +79,7 @@ async def learning(
         before=before,
         below=below,
         doubts=await database.read(doubts.under, rule, {0.2, USUAL_BELOW, 0.8, below}),
+        asks_for_terms=_asks_for_terms(evaluator),
         terms_notice=TERMS_NOTICE,
         audit_share=audit.SHARE,
         usual_target=StudentSetting().target,
@@ -110,7 +111,7 @@ async def switch_student(
     student = None
     if "off" not in form:
         student = StudentSetting(target=filled_in(StudentForm, form).target / 100)
-        if not evaluator.definition.student and "terms" not in form:
+        if "terms" not in form and _asks_for_terms(evaluator):
             raise FieldErrors({"terms": "Check the provider's terms first, and tick this."})
     return _saved(request, rule, await switches.set_student(workspace, evaluator, student))
 
@@ -142,10 +143,19 @@ async def switch_escalation(
 async def roll_back(
     request: Request, workspace: TheWorkspace, rule: TheRule, evaluator: AsShown, version: int
 ) -> Response:
-    return _saved(request, rule, await switches.roll_back(workspace, evaluator, version))
+    saved = await switches.roll_back(workspace, evaluator, version)
+    return _saved(request, rule, saved, "versions")
 
 
-def _saved(request: Request, rule: Rule, saved: Evaluator) -> Response:
+def _asks_for_terms(evaluator: Evaluator) -> bool:
+    """The bundled judge has no provider whose terms could forbid a student."""
+    definition = evaluator.definition
+    judge = definition.judge
+    is_bundled = judge.model in (None, "local") and not (judge.base_url or judge.provider)
+    return not (definition.student or is_bundled)
+
+
+def _saved(request: Request, rule: Rule, saved: Evaluator, tab: str = "learning") -> Response:
     is_new = saved.version != rule.evaluator.version
     notice = f"Saved as version {saved.version}" if is_new else "Nothing has changed"
-    return redirect(request, f"/ui/rules/{rule.id}/learning", notice)
+    return redirect(request, f"/ui/rules/{rule.id}/{tab}", notice)

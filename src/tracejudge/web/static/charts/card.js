@@ -47,7 +47,7 @@ export function card(chart, buckets) {
 }
 
 function heading({ title, type, on_threads: onThreads }) {
-  const badges = [type, onThreads && "threads"].filter(Boolean);
+  const badges = [type === "noul" ? "yes or no" : type, onThreads && "threads"].filter(Boolean);
   return create(
     "div",
     { className: "chart-heading" },
