@@ -3,21 +3,21 @@
 from datetime import datetime
 
 from tracejudge.domain import clock
-from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.runs import Run
+from tracejudge.rules.wire import feedback_entry
 from tracejudge.store.listed import Item
 
 
 def of_run(item: Item) -> JsonObject:
-    return _run(item.runs[0]) | {"feedback": [_feedback(entry) for entry in item.feedback]}
+    return _run(item.runs[0]) | {"feedback": list(map(feedback_entry, item.feedback))}
 
 
 def of_thread(item: Item) -> JsonObject:
     return {
         "thread_id": item.runs[0].thread_id,
         "turns": [_run(turn) for turn in item.runs],
-        "feedback": [_feedback(entry) for entry in item.feedback],
+        "feedback": list(map(feedback_entry, item.feedback)),
     }
 
 
@@ -44,21 +44,6 @@ def _run(run: Run) -> JsonObject:
         "extra": (payload.extra or {}) | {"metadata": payload.metadata or {}},
         "events": payload.events or [],
         "serialized": payload.serialized,
-    }
-
-
-def _feedback(entry: Feedback) -> JsonObject:
-    return {
-        "id": entry.id,
-        "key": entry.key,
-        "kind": entry.kind,
-        "score": entry.score,
-        "value": entry.value,
-        "comment": entry.comment,
-        "correction": entry.correction,
-        "feedback_source": entry.source,
-        "feedback_thread_id": entry.thread_id,
-        "created_at": _time(entry.created_at),
     }
 
 
