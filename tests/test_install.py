@@ -75,6 +75,8 @@ def test_the_demo_judges_and_serves_its_pages(command, home, tmp_path):
             demo.terminate()
 
     assert demo.returncode == 0
+    assert f"the demo's data in {tmp_path}" in printed
+    assert "downloaded the first time" in printed
     assert f"<h1>{samples.PROJECT}</h1>" in landing
     assert "/ui/static/ui.js" in statuses
     assert statuses == dict.fromkeys(paths, 200)

@@ -17,4 +17,6 @@ def demo(host: Host = None, port: Port = None, data_dir: DataDir = None) -> None
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     key = settings.api_key or SecretStr(key_from_file(settings.data_dir / "demo.key"))
     settings.api_key = key
-    server.run(settings, lambda started: tour.give(started, key.get_secret_value()))
+    if "log_level" not in settings.model_fields_set:
+        settings.log_level = "warning"
+    server.run(settings, lambda started: tour.give(started, key.get_secret_value(), settings))

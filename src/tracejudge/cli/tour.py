@@ -17,17 +17,19 @@ from tracejudge.cli.serve import invitation, lines_to_paste
 from tracejudge.cli.server import Started
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges.protocol import NotReady
+from tracejudge.settings import Settings
 from tracejudge.store import feedback, logs, runs
 from tracejudge.store import rules as rule_store
 from tracejudge.store.runs import RunQuery
 from tracejudge.web.sign_in import one_time_link
 
 
-async def give(started: Started, key: str) -> None:
+async def give(started: Started, key: str, settings: Settings) -> None:
     console, database = Console(highlight=False), started.workspace.database
-    console.print(f"tracejudge is listening on {started.url}")
+    print(f"tracejudge is listening on {started.url}, with the demo's data in {settings.data_dir}")
     project_id = await asyncio.to_thread(_set_up, started.url, key)
     console.print(f"The project {samples.PROJECT} has {samples.TURN_COUNT} sample traces.")
+    console.print("Loading the bundled judge. Its model is downloaded the first time.")
     try:
         await started.workspace.judges.prepare(JudgeSpec(model="local"))
     except NotReady as error:
@@ -75,8 +77,8 @@ def _is_judged(connection: Connection, project_id: str) -> bool:
 
 def _answers(connection: Connection, project_id: str) -> Table:
     table = Table("The customer wrote", box=None, padding=(0, 1), title=" ")
-    table.add_column("shares_contact\n[dim]noul, 0 to 1", justify="right")
-    table.add_column("topic\n[dim]choice")
+    table.add_column("shares_contact\n[dim]0 no, 1 yes", justify="right")
+    table.add_column("topic\n[dim]one of five")
     table.add_column("mood\n[dim]0 angry, 2 happy", justify="right")
     query = RunQuery(project_ids=[project_id], is_root=True, oldest_first=True)
     for run in runs.search(connection, query, samples.TURN_COUNT):
