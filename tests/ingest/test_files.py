@@ -16,8 +16,6 @@ from tests.ingest.files import chat, exported, lines, read, runs_of
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid, TooLarge
 from tracejudge.ingest.files import identities, json_records
-from tracejudge.ingest.files.times import UNDATED_AGE
-from tracejudge.store.alert_series import IMPORTED_AFTER
 
 ROOT = exported()
 TRACE = [ROOT, exported(ROOT, name="model", run_type="llm"), exported(ROOT, name="tool")]
@@ -237,10 +235,11 @@ def test_a_time_is_never_guessed():
     assert runs_of("input,output,date,time\na,b,2026-03-14,09:30\n")[0].start_time == MOMENT
 
 
-def test_undated_rows_keep_their_order_and_are_history_to_alerts():
+def test_undated_rows_keep_their_order_and_are_dated_at_the_import():
+    began = clock.now()
     times = [run.end_time for run in runs_of("input,output\n" + "a,b\n" * 50)]
     assert times == sorted(set(times))
-    assert IMPORTED_AFTER < clock.now() - times[-1] < UNDATED_AGE + clock.HOUR
+    assert began <= times[0] <= clock.now()
 
 
 def test_a_transcript_is_turns_with_their_tool_calls():

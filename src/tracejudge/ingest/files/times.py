@@ -13,9 +13,6 @@ from tracejudge.ingest.values import as_time, shown
 
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
-UNDATED_AGE = clock.HOUR + clock.MINUTE
-"""Old enough for alerts to take a run for history."""
-
 _STARTS = (
     *("start_time", "start_time_utc", "timestamp", "started_at", "created_at", "create_time"),
     *("datetime", "date_time", "date", "created", "ts", "time"),
@@ -62,7 +59,7 @@ class Times:
 
     def stand_in(self) -> Micros:
         """For a run with no time. Each is later than the last, so the file's order is kept."""
-        self._last = max(self._last + 1, clock.now() - UNDATED_AGE)
+        self._last = max(self._last + 1, clock.now())
         return self._last
 
     def read(self, value: Json, field: str) -> Micros | None:
