@@ -46,7 +46,7 @@ class SQLiteDatabase(Database):
             pool_size=READERS + 1,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"isolation_level": None, "cached_statements": 512},
+            connect_args={"isolation_level": None, "cached_statements": 128},
         )
         sa.event.listen(engine, "connect", _configure)
         super().__init__(engine, lease)
