@@ -74,13 +74,15 @@ def side_by_side(
 ) -> list[Row]:
     """In the dataset's order, each example that any of them answered, even if deleted since."""
     is_answer = runs.c.project_pk.in_([p.pk for p in experiments]) & runs.c.is_root & runs.c.posted
-    answered = sa.select(examples.c.id).where(
+    # The concatenation keeps the planner from walking every dataset's examples in order of id.
+    id = examples.c.id.concat("").label("example")
+    answered = sa.select(id).where(
         examples.c.dataset_id == dataset_id,
         sa.exists().where(runs.c.example_id == examples.c.id, is_answer),
         examples.c.id.in_(example_ids) if example_ids else sa.true(),
     )
     # One that was deleted and made again has had two places.
-    in_order = answered.group_by(examples.c.id).order_by(sa.func.max(examples.c.ordinal))
+    in_order = answered.group_by(sa.text("example")).order_by(sa.func.max(examples.c.ordinal))
     ids = connection.scalars(in_order.limit(limit).offset(offset)).all()
 
     answers = run_store.load(connection, runs.c.example_id.in_(ids), is_answer)

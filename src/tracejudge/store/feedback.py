@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from tracejudge.store.lists import is_among
 from tracejudge.store.schema import feedback, runs
 
 PLACING_TIMER = "early feedback"
+_MOST_SHORTLISTED = 5000
 _ANSWERS_STAY = "An evaluator's answer cannot be overwritten. Send a `correction` instead."
 _is_early = feedback.c.subject_start.is_(None)
 
@@ -167,6 +169,8 @@ def search(
     ):
         if wanted:
             query = query.where(column.in_(wanted))
+    if keys and not (ids or run_ids or thread_ids):
+        query = query.where(_shortlist(connection, keys, project_ids))
     if source_types:
         starts = [f'{{"type":{dump_optional(source_type)}' for source_type in source_types]
         is_from = [feedback.c.source.startswith(start, autoescape=True) for start in starts]
@@ -179,6 +183,23 @@ def search(
     if not include_superseded:
         query = query.where(~feedback.c.superseded)
     return [_from_row(row) for row in connection.execute(query).all()]
+
+
+def _shortlist(
+    connection: Connection, keys: Collection[str], project_ids: Collection[str]
+) -> sa.ColumnElement[bool]:
+    """Reading in order soon fills a page with a common key, but reads all for a rare one."""
+    project, pks = schema.projects.c, []
+    owners = sa.select(project.pk).where(project.id.in_(project_ids) if project_ids else sa.true())
+    places = [feedback.c.project_pk.in_(owners), feedback.c.project_pk.is_(None)]
+    for place, key in product(places, keys):
+        # The order is the index's. Without it, PostgreSQL may scan in the hope of early matches.
+        query = sa.select(feedback.c.pk).where(place, feedback.c.key == key)
+        query = query.order_by(*feedback.c["project_pk", "key", "subject_start"])
+        pks += connection.scalars(query.limit(_MOST_SHORTLISTED + 1))
+        if len(pks) > _MOST_SHORTLISTED:
+            return sa.true()
+    return feedback.c.pk.in_(pks)
 
 
 def _content(entry: Feedback) -> dict[str, Any]:

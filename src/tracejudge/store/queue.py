@@ -279,12 +279,13 @@ def _start_again(
 
 def reconsider_idle(connection: Connection, which: sa.ColumnElement[bool]) -> None:
     """After a change of these rules' idle time. A thread that is not idle goes back to waiting."""
-    connection.execute(rules.update().where(which).values(updated_at=clock.now()))
-    connection.execute(
-        evaluations.update()
-        .where(evaluations.c.rule_pk.in_(sa.select(rules.c.pk).where(which)))
-        .where(evaluations.c.due_at.is_not(None), evaluations.c.token.is_(None))
-        .where(evaluations.c.cause == "idle")
-        .values(due_at=clock.now())
+    now = clock.now()
+    edited = rules.update().where(which).values(updated_at=now).returning(rules.c.pk)
+    # A rule at a time and with every priority named, so that it reads only pending rows.
+    waiting = evaluations.update().where(
+        evaluations.c.priority.in_(Priority), evaluations.c.due_at > now
     )
+    waiting = waiting.where(evaluations.c.token.is_(None), evaluations.c.cause == "idle")
+    for pk in connection.scalars(edited).all():
+        connection.execute(waiting.where(evaluations.c.rule_pk == pk).values(due_at=now))
     announce_work(connection)
