@@ -48,9 +48,13 @@ def complete(
     if unknown := answers.keys() - asked.keys():
         raise Invalid(f"'{min(unknown)}' is no longer asked. Reload the page.")
     reviews.complete(connection, queue, item, reviewer.author.id, reviewer.holder)
-    for key, answer, revision in answers.values():
-        entry = asked[key].answered(_blank(key, item, sheet), answer)
-        labels.give(connection, entry, reviewer.author, item.origin, revision=revision or None)
+    entries = [asked[k].answered(_blank(k, item, sheet), answers[k].answer) for k in answers]
+    if not item.is_thread:
+        labels.give_all(connection, entries, reviewer.author, item.origin)
+        return
+    for entry in entries:
+        revision = answers[entry.key].revision or None
+        labels.give(connection, entry, reviewer.author, item.origin, revision=revision)
 
 
 def answer_one(
