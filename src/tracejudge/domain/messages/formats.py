@@ -30,6 +30,9 @@ def convert(item: Json, default_role: str | None = None) -> list[Message]:
     """
     if type(item) is not dict:
         return _from_shorthand(item, default_role)
+    named, text = item.get("role"), item.get("content")
+    if len(item) == 2 and type(named) is type(text) is str and named in ROLES:
+        return [{"role": ROLES[named], "content": text}]  # most of any resent history
     kind = first_string(item, "type")
     if kind == "constructor" and type(item.get("kwargs")) is dict:
         path = item.get("id")
