@@ -47,6 +47,11 @@ class Home:
         return Place(project.id if project else None, dataset.id if dataset else None)
 
     @property
+    def section(self) -> str:
+        """Of the navigation. An experiment is a project, but belongs to its dataset."""
+        return "tracing" if self.project and not self.project.dataset_id else "datasets"
+
+    @property
     def path(self) -> str:
         place = self.place
         if place.project_id:

@@ -39,17 +39,14 @@ function showAtField(form, name, text) {
 
 const sending = new WeakSet();
 
-async function send(form, button) {
-  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const selector = button?.dataset.target ?? form.dataset.target;
-  const target = selector && document.querySelector(selector);
-  const options = { form: new FormData(form, button) };
+/** Run `action` with `button` busy, one at a time for each form, and show a refusal in the form. */
+export async function send(form, button, action) {
+  if (sending.has(form)) return;
   sending.add(form);
   if (button) button.ariaBusy = "true";
   try {
-    await (target ? load(target, url, options) : request(url, options));
+    await action();
     clearErrors(form);
-    form.dispatchEvent(new Event("sent", { bubbles: true }));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     showErrors(form, error);
@@ -61,7 +58,15 @@ async function send(form, button) {
 
 on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
-  if (!sending.has(form)) send(form, event.submitter);
+  const button = event.submitter;
+  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  const selector = button?.dataset.target ?? form.dataset.target;
+  const target = selector && document.querySelector(selector);
+  const options = { form: new FormData(form, button) };
+  send(form, button, async () => {
+    await (target ? load(target, url, options) : request(url, options));
+    form.dispatchEvent(new Event("sent", { bubbles: true }));
+  });
 });
 
 // A GET form with data-live="#id" refreshes that part of the page as it is typed in.

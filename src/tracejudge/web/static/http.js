@@ -1,5 +1,7 @@
 // Requests to our own server, and putting the fragments that it renders into the page.
 
+import { toast } from "./dom.js";
+
 /** The server's refusal. `fields` has messages by field name. */
 export class Refusal extends Error {
   constructor({ message, fields = {} }, status = 0) {
@@ -43,6 +45,7 @@ export function swap(target, html) {
 
 const loading = new WeakMap();
 const loaded = new WeakMap();
+const took = new WeakMap();
 
 /**
  * Fill `target` from `url`, and resolve to whether it was filled. A later load into the same
@@ -67,5 +70,24 @@ export async function load(target, url, options = {}) {
     throw error;
   } finally {
     if (!controller.signal.aborted) target.ariaBusy = null;
+  }
+}
+
+/**
+ * Refill `target` from `url` for as long as `marker` is in the page, except while it holds a match
+ * of `inUse`. `pause` gives the milliseconds to wait, from how long the last refill took.
+ */
+export async function poll(target, url, { marker = target, pause, inUse }) {
+  while (marker.isConnected) {
+    await new Promise((resolve) => setTimeout(resolve, pause(took.get(target) ?? 0)));
+    if (document.hidden || target.ariaBusy || target.querySelector(inUse) || !marker.isConnected) continue;
+    const began = performance.now();
+    try {
+      await load(target, url, { quietly: true });
+    } catch (refusal) {
+      // A server that is restarting comes back. A session or a page that is gone does not.
+      if (refusal.status >= 400 && refusal.status < 500) return toast(refusal.message, "bad");
+    }
+    took.set(target, performance.now() - began);
   }
 }

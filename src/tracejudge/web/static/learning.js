@@ -1,46 +1,21 @@
 // The report card, the Learning tab, and the edit form's comparison.
 
-import { each, on, toast } from "./dom.js";
-import { clearErrors, showErrors } from "./forms.js";
-import { Refusal, load, request } from "./http.js";
+import { each, on } from "./dom.js";
+import { send } from "./forms.js";
+import { Refusal, load, poll, request } from "./http.js";
 
 // While work is under way its region holds a [data-refresh], and is refilled from there.
 
-const SHORTEST_PAUSE = 1000;
-let pause = SHORTEST_PAUSE;
-
 on("input", "[data-region] form", (form) => (form.dataset.edited = ""));
 
-each("[data-refresh]", async (marker) => {
-  const region = marker.closest("[data-region]");
-  while (marker.isConnected) {
-    await new Promise((resolve) => setTimeout(resolve, pause));
-    const isInUse = region.querySelector("[data-edited], :is(input, select):focus, :focus-visible, [open], [aria-busy]");
-    if (document.hidden || isInUse || region.ariaBusy || !marker.isConnected) continue;
-    const began = performance.now();
-    try {
-      await load(region, marker.dataset.refresh, { quietly: true });
-    } catch (refusal) {
-      if (refusal.status >= 400 && refusal.status < 500) return toast(refusal.message, "bad");
-    }
+each("[data-refresh]", (marker) =>
+  poll(marker.closest("[data-region]"), marker.dataset.refresh, {
+    marker,
     // A card of many labels takes the server a while, which it also needs for the work itself.
-    pause = Math.max(SHORTEST_PAUSE, 5 * (performance.now() - began));
-  }
-});
-
-async function send(form, button, action) {
-  if (button.ariaBusy) return;
-  button.ariaBusy = "true";
-  try {
-    await action();
-    clearErrors(form);
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    showErrors(form, error);
-  } finally {
-    button.ariaBusy = null;
-  }
-}
+    pause: (took) => Math.max(1000, 5 * took),
+    inUse: "[data-edited], :is(input, select):focus, :focus-visible, [open], [aria-busy]",
+  }),
+);
 
 on("submit", "[data-upload]", (form, event) => {
   event.preventDefault();

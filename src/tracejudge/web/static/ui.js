@@ -2,7 +2,7 @@
 
 import { each, on, toast } from "./dom.js";
 import "./forms.js";
-import { load } from "./http.js";
+import { poll } from "./http.js";
 import "./times.js";
 
 // Theme
@@ -79,20 +79,12 @@ on("click", "[data-copy]", async (button) => {
 
 // data-poll="URL" refills its element every data-every seconds, while the page is in view.
 
-each("[data-poll]", async (element) => {
-  const pause = 1000 * (element.dataset.every ?? 2);
-  while (element.isConnected) {
-    await new Promise((resolve) => setTimeout(resolve, pause));
-    const isInUse = element.querySelector(":focus-visible, dialog[open], .menu[open]");
-    if (document.hidden || isInUse || !element.isConnected) continue;
-    try {
-      await load(element, element.dataset.poll, { quietly: true });
-    } catch (refusal) {
-      // A server that is restarting comes back. A session or a page that is gone does not.
-      if (refusal.status >= 400 && refusal.status < 500) return toast(refusal.message, "bad");
-    }
-  }
-});
+each("[data-poll]", (element) =>
+  poll(element, element.dataset.poll, {
+    pause: () => 1000 * (element.dataset.every ?? 2),
+    inUse: ":focus-visible, dialog[open], .menu[open]",
+  }),
+);
 
 const notice = sessionStorage.getItem("notice");
 sessionStorage.removeItem("notice");
