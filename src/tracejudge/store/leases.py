@@ -132,7 +132,8 @@ def give_back(connection: Connection, table: sa.Table, leases: Collection[Lease]
 
 
 def _ended(table: sa.Table, by: Any) -> sa.Select[Any]:
-    return sa.select(table.c.pk).where(table.c.token.is_not(None), table.c.due_at <= by)
+    # The lower bound is there to choose the index of held rows.
+    return sa.select(table.c.pk).where(table.c.token.is_not(None), table.c.due_at.between(0, by))
 
 
 @cache

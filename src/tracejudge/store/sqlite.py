@@ -26,7 +26,9 @@ MAX_GROUP = 32
 PURGE_TRIES = 50
 
 # Columns with few distinct values, and so many rows for each.
-_COARSE_COLUMNS = {"project_pk", "rule_pk", "dataset_id", "key", "kind", "status", "priority"}
+_COARSE_COLUMNS = {
+    "project_pk", "rule_pk", "queue_pk", "dataset_id", "key", "kind", "status", "priority",
+}  # fmt: skip
 
 
 def lock_for(path: Path) -> AbstractContextManager[object]:
