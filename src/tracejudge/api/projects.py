@@ -136,7 +136,7 @@ async def read_project(
     database: TheDatabase, project_id: Id, include_stats: bool = False
 ) -> replies.Project:
     project = await database.read(projects.get, project_id)
-    return await _with_stats(database, project) if include_stats else _shown(project)
+    return (await database.read(_with_stats, [project]))[0] if include_stats else _shown(project)
 
 
 @router.patch("/v1/sessions/{project_id}", dependencies=EDITORS)
@@ -166,7 +166,7 @@ async def _listed(
         limit=limit,
         offset=offset,
     )
-    return [await _with_stats(database, p) if query.include_stats else _shown(p) for p in found]
+    return await database.read(_with_stats, found) if query.include_stats else [*map(_shown, found)]
 
 
 def _shown(project: Project, **stats: object) -> replies.Project:
@@ -181,8 +181,12 @@ def _shown(project: Project, **stats: object) -> replies.Project:
     )
 
 
-async def _with_stats(database: TheDatabase, project: Project) -> replies.Project:
-    roots = RunQuery(project_ids=[project.id], is_root=True)
-    stats = await database.read(run_stats.summarise, roots)
-    overall = await database.read(feedback_stats.of_whole_project, project.pk)
-    return _shown(project, **stats, session_feedback_stats=overall)
+def _with_stats(connection: Connection, every: list[Project]) -> list[replies.Project]:
+    return [
+        _shown(
+            project,
+            **run_stats.summarise(connection, RunQuery(project_ids=[project.id], is_root=True)),
+            session_feedback_stats=feedback_stats.of_whole_project(connection, project.pk),
+        )
+        for project in every
+    ]

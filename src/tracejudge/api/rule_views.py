@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection
-
 from tracejudge.api.action_bodies import SWITCHES, TARGETS
 from tracejudge.api.routing import TENANT_ID, time_out
 from tracejudge.domain.clock import Micros
@@ -16,8 +14,7 @@ from tracejudge.rules import advice
 from tracejudge.rules.automations import targets
 from tracejudge.rules.learning import switches
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, destinations, evaluators
-from tracejudge.store import rules as rule_store
+from tracejudge.store import backfills, evaluators
 from tracejudge.store.backfills import Backfill
 
 _REQUIRED_BY_CLIENTS = (
@@ -40,10 +37,12 @@ async def show_rules(workspace: Workspace, rules: Sequence[AnyRule]) -> list[Jso
     latest = {backfill.rule_pk: backfill for backfill in every_backfill}
     versions = [rule.version_pk for rule in rules]
     models = await database.read(evaluators.models, versions)
+    automations = [rule for rule in rules if isinstance(rule, Automation)]
+    aims = iter(await database.read(targets.of_each, automations))
     shown = []
     for rule in rules:
         if isinstance(rule, Automation):
-            own = await database.read(_actions, rule)
+            own = _actions(rule, next(aims))
         else:
             own = _evaluator(rule) | _models(models.get(rule.version_pk, {}))
             own["notices"] = await _notices(workspace, rule)
@@ -100,15 +99,13 @@ def _evaluator(rule: Rule) -> JsonObject:
     }
 
 
-def _actions(connection: Connection, automation: Automation) -> JsonObject:
+def _actions(automation: Automation, aims: targets.Targets) -> JsonObject:
     """A webhook's URL is shown only as far as its host, since the path is often a password."""
-    actions, names = automation.actions, targets.names(connection, automation)
+    actions, (names, receivers, companion) = automation.actions, aims
     name_of = {step.kind: name for step, name in names.items()}
-    saved = {each.id: each for each in destinations.search(connection, actions.destination_ids)}
-    webhooks = [{"destination_id": id, "url": saved[id].target} for id in actions.destination_ids]
+    webhooks = [{"destination_id": each.id, "url": each.target} for each in receivers]
     notices = [targets.why_missing(step) for step, name in names.items() if name is None]
-    notices += [each.trouble for each in saved.values() if each.trouble]
-    companion = rule_store.companion_of(connection, automation)
+    notices += [each.trouble for each in receivers if each.trouble]
     if automation.enabled and companion and companion.stopped_because:
         notices.append(f"Its evaluator has stopped. {companion.stopped_because}")
     return {theirs: getattr(actions, ours) for theirs, ours in (TARGETS | SWITCHES).items()} | {

@@ -14,6 +14,20 @@ from tracejudge.store.schema import feedback, runs
 
 Stats: TypeAlias = dict[str, JsonObject]
 
+_score = feedback.c.score
+_SUMS = sa.select(
+    feedback.c.key,
+    feedback.c.value,
+    sa.func.count().label("entries"),
+    sa.func.count(_score).label("scores"),
+    sa.func.sum(_score).label("total"),
+    sa.func.sum(_score * _score).label("squares"),
+    sa.func.min(_score).label("least"),
+    sa.func.max(_score).label("most"),
+    sa.func.count(feedback.c.thread_id).label("on_threads"),
+    # A label restates an answer, so counting both would count the run twice.
+).where(~feedback.c.superseded, feedback.c.kind != "label")
+
 
 def of_runs(connection: Connection, ids: Collection[str]) -> dict[str, Stats]:
     return _grouped(connection, feedback.c.run_id, ids)
@@ -46,24 +60,8 @@ def _grouped(
     owners: Collection[Any],
     *where: sa.ColumnElement[bool],
 ) -> dict[Any, Stats]:
-    score = feedback.c.score
-    query = (
-        sa.select(
-            owner.label("owner"),
-            feedback.c.key,
-            feedback.c.value,
-            sa.func.count().label("entries"),
-            sa.func.count(score).label("scores"),
-            sa.func.sum(score).label("total"),
-            sa.func.sum(score * score).label("squares"),
-            sa.func.min(score).label("least"),
-            sa.func.max(score).label("most"),
-            sa.func.count(feedback.c.thread_id).label("on_threads"),
-        )
-        # A label restates an answer, so counting both would count the run twice.
-        .where(owner.in_(owners), ~feedback.c.superseded, feedback.c.kind != "label", *where)
-        .group_by("owner", feedback.c.key, feedback.c.value)
-    )
+    query = _SUMS.add_columns(owner.label("owner")).where(owner.in_(owners), *where)
+    query = query.group_by("owner", feedback.c.key, feedback.c.value)
     groups: defaultdict[tuple[Any, str], list[AnyRow]] = defaultdict(list)
     for row in connection.execute(query).all():
         groups[row.owner, row.key].append(row)

@@ -1,11 +1,16 @@
 """What an automation's steps point at, and whether that is still there."""
 
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
 from sqlalchemy import Connection
 
 from tracejudge.domain.automations import Kind, Step
+from tracejudge.domain.destinations import Destination
 from tracejudge.domain.errors import NotFound
-from tracejudge.domain.rules import Automation
-from tracejudge.store import datasets, destinations, evaluators, review_queues
+from tracejudge.domain.rules import Automation, Rule
+from tracejudge.store import datasets, destinations, evaluators, review_queues, rules
 
 NOUNS: dict[Kind, str] = {
     "queue": "review queue",
@@ -14,6 +19,12 @@ NOUNS: dict[Kind, str] = {
     "evaluator": "evaluator",
     "retention": "extended retention",
 }
+
+
+class Targets(NamedTuple):
+    names: dict[Step, str | None]
+    destinations: list[Destination]
+    companion: Rule | None
 
 
 def name_of(connection: Connection, step: Step) -> str | None:
@@ -34,8 +45,18 @@ def name_of(connection: Connection, step: Step) -> str | None:
         return None
 
 
-def names(connection: Connection, automation: Automation) -> dict[Step, str | None]:
-    return {step: name_of(connection, step) for step in automation.actions.steps}
+def of_each(connection: Connection, automations: Sequence[Automation]) -> list[Targets]:
+    """What several of them share is looked up once."""
+    named = cache(partial(name_of, connection))
+    saved = {each.id: each for each in destinations.search(connection)} if automations else {}
+    return [
+        Targets(
+            {step: named(step) for step in each.actions.steps},
+            [saved[id] for id in each.actions.destination_ids if id in saved],
+            rules.companion_of(connection, each) if each.actions.evaluator_id else None,
+        )
+        for each in automations
+    ]
 
 
 def why_missing(step: Step) -> str:

@@ -1,7 +1,6 @@
 """The list of automations, one automation's activity, and what they did with one run."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import Annotated
 
 from fastapi import Depends, Path, Request, Response
@@ -13,7 +12,7 @@ from tracejudge.domain.rules import Automation, Rule
 from tracejudge.rules import explanations
 from tracejudge.rules.automations import targets
 from tracejudge.rules.editing import Place
-from tracejudge.store import covering, destinations, logs, projects, rules, runs
+from tracejudge.store import covering, logs, projects, rules, runs
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery
@@ -60,17 +59,10 @@ class Standing(Progress):
 def _standings(
     connection: Connection, every: list[Automation], count_done: bool = False
 ) -> list[Standing]:
-    name_of = cache(partial(targets.name_of, connection))
-    troubled = [each for each in destinations.search(connection) if each.trouble]
+    parts = every, progress_of(connection, every, count_done), targets.of_each(connection, every)
     return [
-        Standing(
-            *progress,
-            rule=each,
-            names={step: name_of(step) for step in each.actions.steps},
-            companion=rules.companion_of(connection, each) if each.actions.evaluator_id else None,
-            failing=[one for one in troubled if one.id in each.actions.destination_ids],
-        )
-        for each, progress in zip(every, progress_of(connection, every, count_done), strict=True)
+        Standing(*progress, automation, names, companion, [d for d in receivers if d.trouble])
+        for automation, progress, (names, receivers, companion) in zip(*parts, strict=True)
     ]
 
 
