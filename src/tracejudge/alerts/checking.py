@@ -58,9 +58,9 @@ def _look_at_all(connection: Connection, ids: list[str], now: Micros) -> list[Ou
         if not alert.definition.enabled:
             continue
         try:
+            began = spent()
             if alert.project_id not in gauges:
                 gauges[alert.project_id] = Gauge(connection, alert.project_id)
-            began = spent()
             outcome = _look_at(connection, gauges[alert.project_id], alert, now, selected)
             rest = clock.from_seconds((spent() - began) * rest_per_second)
             outcomes.append(_resting(outcome, rest))
