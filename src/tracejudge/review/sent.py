@@ -26,6 +26,7 @@ from tracejudge.store import (
     projects,
     rejections,
     runs,
+    strays,
 )
 from tracejudge.store.ingest import store_batch
 
@@ -35,6 +36,7 @@ def author_of(key: Key) -> Author:
 
 
 def save(connection: Connection, entry: Feedback, sender: Key) -> Feedback:
+    strays.adopt_into_projects(connection, [entry])
     if _may_be_label(entry, sender) and (label := _as_label(connection, entry, sender)):
         return labels.give(connection, label, author_of(sender), revision=label.revision)
     if labels.by_id(connection, entry.id):
@@ -47,6 +49,7 @@ def save_batch(connection: Connection, batch: Batch, sender: Key) -> list[Reject
     """Returns the runs and labels that could not be stored."""
     plain = [entry for entry in batch.feedback if not _may_be_label(entry, sender)]
     excess = store_batch(connection, replace_fields(batch, feedback=plain))
+    strays.adopt_into_projects(connection, plain)
     refused = []
     for entry in batch.feedback:
         if _may_be_label(entry, sender):

@@ -68,7 +68,8 @@ async def delete_project(database: Database, links: Links, project_id: str) -> R
     await job.erase_all(targets.of_project(project.pk))
     await job.erase_feedback(targets.feedback_of_project(project.pk))
     job.report.count(await database.write(targets.remove_project, project))
-    job.threads.clear()  # nothing is left of them to mend
+    # Nothing is left of its own to mend.
+    job.threads = {(owner, id) for owner, id in job.threads if owner != project.pk}
     return await job.finish()
 
 

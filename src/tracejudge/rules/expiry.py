@@ -2,7 +2,7 @@
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.store import bulk, projects, rejections, retention
+from tracejudge.store import bulk, projects, rejections, retention, strays
 from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
 
@@ -16,11 +16,14 @@ async def sweep(database: Database, project_ids: list[str]) -> dict[str, clock.M
         return {}
     shortest = min(project.base_retention_days or 0 for project in keeping)
     removed = [await database.write(rejections.forget, clock.now() - shortest * clock.DAY)]
-    for project in keeping:
+    no_project = await database.read(retention.for_strays)
+    for project in filter(None, [*keeping, no_project]):
         removed += [
             await _remove_traces(database, project),
             await _remove_feedback(database, project),
         ]
+    while no_project and (empty_runs := await database.read(strays.find)):
+        await database.write(strays.adopt, empty_runs)
     if any(removed):
         await database.write(blocks.drop_stale_counts)
         await database.purge_log()

@@ -20,6 +20,7 @@ from tracejudge.store import (
     deliveries,
     erased,
     labelled_states,
+    quoting,
     review_items,
     schema,
     threads,
@@ -45,7 +46,7 @@ _OF_RUNS = (
     runs.c.pk,
 )
 _OF_TRACES = (evaluations, schema.changes)
-_EXPIRED_REASON = "The reason was removed when a turn of this thread expired."
+_EXPIRED_REASON = "The reason was removed when some of what was judged expired."
 
 
 class Removed(NamedTuple):
@@ -77,7 +78,7 @@ def into_steps(connection: Connection, trace_ids: Collection[str]) -> list[list[
 def lock_runs(
     connection: Connection, project_pk: int | None, trace_ids: Collection[str]
 ) -> Sequence[AnyRow]:
-    columns = runs.c["pk", "id", "project_pk", "trace_id", "thread_id", "finished_at"]
+    columns = runs.c["pk", "id", "project_pk", "trace_id", "thread_id", "finished_at", "posted"]
     query = sa.select(*columns).where(runs.c.trace_id.in_(trace_ids), in_project(runs, project_pk))
     return connection.execute(query.order_by(runs.c.id).with_for_update()).all()
 
@@ -85,8 +86,10 @@ def lock_runs(
 def erase(connection: Connection, project_pk: int | None, trace_ids: Collection[str]) -> Removed:
     """With no project, from all of them."""
     removed: list[AnyRow] = []
+    touched: set[Thread] = set()
     # On PostgreSQL, a run that ingest was rewriting is only seen by a second look.
     while found := lock_runs(connection, project_pk, trace_ids):
+        touched |= _erase_quotes(connection, found)
         _remove_runs(connection, project_pk, found)
         _delete_where_in(connection, feedback.c.run_id, [run.id for run in found])
         removed += found
@@ -95,12 +98,13 @@ def erase(connection: Connection, project_pk: int | None, trace_ids: Collection[
     _delete_where_in(connection, evaluations.c.pk, _having_seen(connection, _EVALUATIONS, since))
     remove_feedback(connection, _having_seen(connection, _FEEDBACK, since))
     _remove_leftovers(connection, trace_ids)
-    touched = {(run.project_pk, run.thread_id) for run in removed if run.thread_id}
+    touched |= {(run.project_pk, run.thread_id) for run in removed if run.thread_id}
     return Removed(len(removed), len({run.trace_id for run in removed}), touched)
 
 
 def expire(connection: Connection, project_pk: int, locked: Sequence[AnyRow]) -> None:
     """Like `erase`, but evaluators' answers stay for the charts, less anything written on them."""
+    quotes = _forget_above(connection, locked)
     _remove_runs(connection, project_pk, locked)
     for run_ids in bulk.chunks(run.id for run in locked):
         on_runs = feedback.c.run_id.in_(run_ids)
@@ -109,7 +113,8 @@ def expire(connection: Connection, project_pk: int, locked: Sequence[AnyRow]) ->
         annotated = feedback.update().where(on_runs, sa.func.coalesce(*notes).is_not(None))
         connection.execute(annotated.values(comment=None, correction=None, extra=None))
     reason = sa.case((evaluations.c.reason.is_not(None), _EXPIRED_REASON))
-    for pks in bulk.chunks(_having_seen(connection, _EVALUATIONS, _first_finished(locked))):
+    on_threads = _having_seen(connection, _EVALUATIONS, _first_finished(locked))
+    for pks in bulk.chunks([*on_threads, *(quote.evaluation_pk for quote in quotes)]):
         having_seen = evaluations.update().where(evaluations.c.pk.in_(pks))
         connection.execute(having_seen.values(state=None, reason=reason))
     in_thread = (runs.c.project_pk == project_pk) & (runs.c.thread_id == feedback.c.thread_id)
@@ -171,6 +176,28 @@ def _remove_runs(connection: Connection, project_pk: int | None, found: Sequence
     labelled_states.forget(connection, found)
 
 
+def _forget_above(connection: Connection, leaving: Sequence[AnyRow]) -> list[quoting.Quote]:
+    """Drops other projects' labelled states of these runs, and returns their evaluations'."""
+    above = quoting.runs_above(connection, [run for run in leaving if run.posted])
+    labelled_states.forget(connection, above)
+    return quoting.quotes(connection, above)
+
+
+def _erase_quotes(connection: Connection, leaving: Sequence[AnyRow]) -> set[Thread]:
+    """What remains in the other projects is judged again. Returns the threads to mend."""
+    quotes = _forget_above(connection, leaving)
+    for pk, run in quotes:
+        on_it = feedback.c.run_id == run.id
+        if run.thread_id:
+            on_it |= (feedback.c.project_pk == run.project_pk) & (
+                feedback.c.thread_id == run.thread_id
+            )
+        connection.execute(evaluations.delete().where(evaluations.c.pk == pk))
+        connection.execute(feedback.delete().where(on_it, feedback.c.evaluation_pk == pk))
+    changes.append(connection, [(run.project_pk, run.trace_id) for _, run in quotes])
+    return {(run.project_pk, run.thread_id) for _, run in quotes if run.thread_id}
+
+
 def _remove_leftovers(connection: Connection, trace_ids: Collection[str]) -> None:
     """What came ahead of its run, or is about the trace as a whole, once no project has any of it.
 
@@ -182,6 +209,8 @@ def _remove_leftovers(connection: Connection, trace_ids: Collection[str]) -> Non
     for column in (feedback.c.trace_id, feedback.c.run_id):
         is_early = feedback.c.subject_start.is_(None)
         connection.execute(feedback.delete().where(column.in_(gone), is_early))
+    has_no_project = feedback.c.project_pk.is_(None)
+    connection.execute(feedback.delete().where(feedback.c.trace_id.in_(gone), has_no_project))
     _delete_where_in(connection, schema.attachments.c.run_id, gone)
     _delete_where_in(connection, schema.extended_traces.c.trace_id, gone)
     timers.cancel(connection, trees.ORPHAN_TIMER, gone)

@@ -11,6 +11,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.answers import Answer, Failure
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.jsontext import dumps, load_optional
+from tracejudge.domain.runs import Run
 from tracejudge.domain.state import StateTemplate
 from tracejudge.store import bulk
 from tracejudge.store.bulk import AnyRow
@@ -214,7 +215,7 @@ def keep_only(connection: Connection, evaluator_pk: int, wordings: Collection[De
     connection.execute(kept_answers.delete().where(of_states, kept_answers.c.asking.not_in(asked)))
 
 
-def forget(connection: Connection, removed: Sequence[AnyRow]) -> None:
+def forget(connection: Connection, removed: Sequence[AnyRow | Run]) -> None:
     """Once these runs are deleted: their states, and those of their threads."""
     for chunk in bulk.chunks(removed):
         ids = {id for run in chunk for id in (run.id, run.thread_id) if id}

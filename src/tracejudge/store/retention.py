@@ -11,6 +11,7 @@ from tracejudge.domain.projects import Project
 from tracejudge.store import bulk, covering, deletion, projects, schema, timers, trees
 from tracejudge.store import runs as run_store
 from tracejudge.store.bulk import AnySelect
+from tracejudge.store.ingest import NO_PROJECT
 from tracejudge.store.runs import Position
 from tracejudge.store.schema import backfills, changes, evaluations, feedback, rules, runs
 
@@ -39,6 +40,17 @@ def turn_off(connection: Connection, project_id: str) -> Project:
     )
 
 
+def for_strays(connection: Connection) -> Project | None:
+    """Stands for `NO_PROJECT`. What is there may be any project's, so the longest periods hold."""
+    base, extended = schema.projects.c["base_retention_days", "extended_retention_days"]
+    keeping_for_ever = sa.func.count() - sa.func.count(base)
+    query = sa.select(keeping_for_ever, sa.func.max(base), sa.func.max(extended))
+    is_off, *periods = connection.execute(query).one()
+    return (
+        None if is_off else Project(NO_PROJECT, "", "", None, None, None, 0, None, None, *periods)
+    )
+
+
 def scan(connection: Connection, project: Project, after: Position | None) -> Stretch:
     query = sa.select(*runs.c["trace_id", "start_time", "pk"]).where(
         runs.c.project_pk == project.pk, _is_old(project)
@@ -52,7 +64,7 @@ def scan(connection: Connection, project: Project, after: Position | None) -> St
 
 def remove_expired(connection: Connection, project_pk: int, trace_ids: Collection[str]) -> None:
     """Looks again first: the setting may have changed, or work come, since the scan."""
-    for project in projects.by_pk(connection, {project_pk}).values():
+    if project := _as_it_stands(connection, project_pk):
         locked = deletion.lock_runs(connection, project_pk, trace_ids)
         due = set(_expired(connection, project, trace_ids))
         deletion.expire(connection, project_pk, [run for run in locked if run.trace_id in due])
@@ -67,6 +79,12 @@ def outlived_feedback(connection: Connection, project_pk: int) -> list[int]:
 def remove_outlived(connection: Connection, project_pk: int, pks: Collection[int]) -> None:
     still = connection.scalars(_outlived(connection, project_pk).where(feedback.c.pk.in_(pks)))
     deletion.remove_feedback(connection, still.all())
+
+
+def _as_it_stands(connection: Connection, project_pk: int) -> Project | None:
+    if project_pk == NO_PROJECT:
+        return for_strays(connection)
+    return projects.by_pk(connection, {project_pk}).get(project_pk)
 
 
 def _cutoff(days: int | None) -> clock.Micros:
@@ -84,8 +102,11 @@ def _is_old(project: Project) -> sa.ColumnElement[bool]:
 
 
 def _outlived(connection: Connection, project_pk: int) -> AnySelect:
-    project = projects.by_pk(connection, {project_pk}).get(project_pk)
+    project = _as_it_stands(connection, project_pk)
     cutoff = _cutoff(project.extended_retention_days if project else None)
+    if project_pk == NO_PROJECT:
+        names_nothing = feedback.c.project_pk.is_(None) & feedback.c.run_id.is_(None)
+        return sa.select(feedback.c.pk).where(names_nothing, feedback.c.modified_at < cutoff)
     in_thread = (runs.c.project_pk == project_pk) & (runs.c.thread_id == feedback.c.thread_id)
     return sa.select(feedback.c.pk).where(
         feedback.c.project_pk == project_pk,
@@ -102,6 +123,10 @@ def _expired(connection: Connection, project: Project, trace_ids: Collection[str
         runs.c.trace_id.in_(trace_ids), deletion.in_project(runs, project.pk)
     )
     reasons = [~_is_old(project), *_pending_work(connection, project)]
+    if project.pk == NO_PROJECT:  # a patch goes with the rest of its trace, if there is any
+        rest = runs.alias("rest")
+        is_placed = rest.c.project_pk != NO_PROJECT
+        reasons.append(sa.exists().where(rest.c.trace_id == runs.c.trace_id, is_placed))
     waiting = (
         sa.select(changes.c.trace_id).where(changes.c.trace_id.in_(trace_ids)),
         sa.select(evaluations.c.trace_id).where(evaluations.c.trace_id.in_(trace_ids), _is_queued),
