@@ -12,6 +12,7 @@ import pytest
 from tests.learning import shop
 from tests.learning.shop import MOOD, TOPIC, UPSET
 from tracejudge.domain.errors import Invalid
+from tracejudge.domain.questions import Choice
 from tracejudge.learning import models, teaching
 from tracejudge.learning.examples import Example
 from tracejudge.learning.learner import Learner
@@ -86,22 +87,44 @@ def trial(question, references, said, sureness):
     return Trial(question, examples, chances, np.ones(len(said), dtype=bool))
 
 
-def test_always_saying_no_to_a_two_percent_question_does_not_qualify():
+@pytest.mark.parametrize("question", [UPSET, TOPIC, MOOD])
+def test_never_giving_a_two_percent_answer_does_not_qualify(question):
     references = [int(row % 50 > 0) for row in range(3000)]
     sureness = np.random.default_rng(0).uniform(0.95, 1, 3000)
-    assert trial(TOPIC, references, [1] * 3000, sureness).standing(0.95, 3000)[0].qualified
-    standing, cut = trial(UPSET, references, [1] * 3000, sureness).standing(0.95, 3000)
+    assert trial(question, references, references, sureness).standing(0.95, 3000)[0].qualified
+    standing, cut = trial(question, references, [1] * 3000, sureness).standing(0.95, 3000)
     assert (standing.qualified, cut) == (False, None)
 
 
+def test_one_rare_option_is_not_lost_among_the_others():
+    references = np.array([0] * 2000 + [1] * 2000 + [2] * 200 + [3] * 3)
+    said = np.where(references == 3, 0, references)
+    sureness = np.where(references == 3, 0.8, np.random.default_rng(0).uniform(0.7, 1, len(said)))
+    chances = np.eye(4)[said] * sureness[:, None]
+    examples = [Example(str(n), f"s{n}", reference) for n, reference in enumerate(references)]
+    question = Choice(criteria=dict.fromkeys("abcd"))
+    tried = Trial(question, examples, chances, np.ones(len(said), dtype=bool))
+    standing, cut = tried.standing(0.95, len(said))
+    assert cut > 0.8
+    assert standing.share > 0.6
+
+
+def test_a_rare_option_must_be_seen_often_enough(reader):
+    rows = [replace(e, label=2) if n < 4 else e for n, e in enumerate(shop.examples(TOPIC, 300))]
+    rows = [replace(e, judged=None) for e in rows]
+    fit = teaching.fit_student(reader, {"topic": TOPIC}, {"topic": rows}, 0.95)
+    assert fit.model is None
+    assert 'said "legal" 4 times' in fit.questions["topic"].reason
+
+
 def test_a_student_just_under_its_target_seldom_qualifies_however_often_it_tries():
-    rng, sureness = random.Random(0), np.linspace(0.6, 1, 300)
+    rng, sureness, said = random.Random(0), np.linspace(0.6, 1, 300), [0, 1] * 150
 
     def ever_qualifies():
         failed = 0
         for _ in range(12):
-            references = [int(rng.random() > 0.949) for _ in sureness]
-            standing, _ = trial(TOPIC, references, [0] * 300, sureness).standing(0.95, 300, failed)
+            references = [own ^ (rng.random() > 0.949) for own in said]
+            standing, _ = trial(TOPIC, references, said, sureness).standing(0.95, 300, failed)
             if standing.qualified:
                 return True
             failed = standing.failed_tries

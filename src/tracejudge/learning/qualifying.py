@@ -4,10 +4,15 @@ It answers its surest states. Wider and wider shares of the held-out states are 
 stopping at the first that fails, which spends no confidence on trying many. One early miss would
 end such a walk, so three set out from different shares, and divide the doubt between them.
 
+Agreement says little of a rare outcome, which a student could lose whole. So recall is bounded too:
+for each class of a noul, and for the rare options or levels of any other question together. Each of
+those must also meet the target on its own rows, which may be too few for a bound.
+
 A student that fails is fitted again, and luck would let it through in the end. So all its tries
 share one allowance of doubt: half for the first, a sixth for the second, a twelfth for the third.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +23,7 @@ from tracejudge.learning import bounds
 from tracejudge.learning.bounds import Rate
 from tracejudge.learning.examples import Example, fingerprint, groups_of
 from tracejudge.learning.fits import Standing
+from tracejudge.learning.guards import RARE
 from tracejudge.learning.heads import Floats
 
 Mask = NDArray[np.bool_]
@@ -28,6 +34,7 @@ DOUBT = 0.1
 _STEPS = 50
 _STARTS = (5, 15, 28)  # in steps: a student that takes under a tenth is not worth having
 _CLASSES = ("yes", "no")
+_MOST_NAMED = 3
 
 
 def too_few(
@@ -42,11 +49,12 @@ def too_few(
         reason = f"It needs at least {needed:,} more answers, on separate threads and states."
         return Standing(False, reason, len(examples), failed_tries=failed_tries)
     least = bounds.rows_to_show(target, doubt)
-    for outcome, name in enumerate(_CLASSES if isinstance(question, Noul) else ()):
-        if (seen := len({group for said, group in grouped if said == outcome})) < least:
+    for outcomes in _watched(question, fair):
+        if (seen := len({group for said, group in grouped if said in outcomes})) < least:
             reason = (
-                f'The judge has said "{name}" {seen:,} times, on separate threads and states. It '
-                f"takes {least:,} to show that a student would find {target:.0%} of them."
+                f"The judge has said {_named(question, outcomes)} {seen:,} times, on separate "
+                f"threads and states. It takes {least:,} to show that a student would find "
+                f"{target:.0%} of them."
             )
             return Standing(False, reason, len(examples), failed_tries=failed_tries)
     return None
@@ -64,8 +72,8 @@ class Trial:
         self._groups = np.array(groups_of(examples))
         firsts = {fingerprint(example.state): row for row, example in enumerate(examples)}
         self._distinct = np.isin(np.arange(len(examples)), list(firsts.values()))
-        outcomes = range(2 if isinstance(question, Noul) else 0)
-        self._classes = [self._references == outcome for outcome in outcomes]
+        self._question = question
+        self._watched = _watched(question, examples)
 
     def taken(self, cut: float) -> Mask:
         return (self._sureness >= cut) & (self._sureness > 0)
@@ -91,18 +99,27 @@ class Trial:
         for cut in sorted(agreeing):
             taken = self.taken(cut)
             kept = self._agrees | ~taken
-            if all(self._shows(target, kept, rows, doubt) for rows in self._classes):
+            if all(self._keeps(target, kept, outcomes, doubt) for outcomes in self._watched):
                 agreement = self._rate(self._agrees, taken)
                 assert agreement is not None
                 reason = (
                     f"On states that it did not learn from, it would answer {taken.mean():.0%}, "
                     f"and agree with the judge on {agreement.value:.1%} of those."
                 )
-                recall = tuple(self._rate(kept, rows) for rows in self._classes)
+                classes = (0, 1) if isinstance(self._question, Noul) else ()
+                recall = tuple(self._rate(kept, self._references == each) for each in classes)
                 standing = Standing(True, reason, examples, float(taken.mean()), agreement, recall)
                 return standing, float(self._sureness[taken].min())
-        reason = f"It has not shown that it keeps {target:.0%} of both the yeses and the noes."
+        lost = "both the yeses and the noes"
+        if not isinstance(self._question, Noul):
+            lost = f"the judge's rare answers: {_named(self._question, self._watched[0])}"
+        reason = f"It has not shown that it keeps {target:.0%} of {lost}."
         return Standing(False, reason, examples, failed_tries=failed_tries + 1), None
+
+    def _keeps(self, target: float, kept: Mask, outcomes: Sequence[int], doubt: float) -> bool:
+        return self._shows(target, kept, np.isin(self._references, outcomes), doubt) and all(
+            kept[self._references == outcome].mean() >= target for outcome in outcomes
+        )
 
     def _shows(self, target: float, hits: Mask, among: Mask, doubt: float) -> bool:
         """Repeats of a state are no further evidence, but the traffic must meet the target too."""
@@ -114,6 +131,23 @@ class Trial:
 
     def _rate(self, hits: Mask, among: Mask) -> Rate | None:
         return bounds.rate(hits[among].tolist(), self._groups[among].tolist())
+
+
+def _watched(question: Question, examples: Sequence[Example]) -> list[list[int]]:
+    """Sets of outcomes, each of which needs a bound on its recall."""
+    if isinstance(question, Noul):
+        return [[0], [1]]
+    counts = Counter(said for said in map(_reference, examples) if said is not None)
+    rare = sorted(
+        said for said, seen in counts.items() if seen < RARE * len(examples) / len(counts)
+    )
+    return [rare] if rare else []
+
+
+def _named(question: Question, outcomes: Sequence[int]) -> str:
+    names = _CLASSES if isinstance(question, Noul) else list(question.outcomes)
+    shown = " or ".join(f'"{names[outcome]}"' for outcome in outcomes[:_MOST_NAMED])
+    return shown + (" or another rare answer" if len(outcomes) > _MOST_NAMED else "")
 
 
 def _doubt_after(failed_tries: int) -> float:
