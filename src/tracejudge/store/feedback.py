@@ -189,7 +189,8 @@ def _shortlist(
     connection: Connection, keys: Collection[str], project_ids: Collection[str]
 ) -> sa.ColumnElement[bool]:
     """Reading in order soon fills a page with a common key, but reads all for a rare one."""
-    project, pks = schema.projects.c, []
+    pks: list[int] = []
+    project = schema.projects.c
     owners = sa.select(project.pk).where(project.id.in_(project_ids) if project_ids else sa.true())
     places = [feedback.c.project_pk.in_(owners), feedback.c.project_pk.is_(None)]
     for place, key in product(places, keys):

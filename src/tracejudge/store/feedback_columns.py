@@ -42,7 +42,7 @@ def _walk(on_threads: bool) -> tuple[AnySelect, AnySelect, AnySelect]:
     # Each order is that of one index alone, which leaves the planner no worse choice.
     major, minor = (kind, key) if on_threads else (key, kind)
     first = first.order_by(major, minor)
-    at_major, at_minor = sa.bindparam(major.name), sa.bindparam(minor.name)
+    at_major, at_minor = (sa.bindparam(part.name, type_=part.type) for part in (major, minor))
     return first, first.where(major == at_major, minor > at_minor), first.where(major > at_major)
 
 

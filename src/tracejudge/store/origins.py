@@ -42,14 +42,14 @@ def of_feedback(connection: Connection, ids: Collection[str]) -> list[Origin]:
     versions = versions.select_from(evaluators.ALL_VERSIONS)
     logged = sa.select(*evaluations.c["pk", "rule_pk", "state"])
     found = []
-    for chunk in bulk.chunks(answers):
-        evaluation_pks, version_pks = map(set, zip(*chunk, strict=True))
+    for pairs in bulk.chunks(answers):
+        evaluation_pks, version_pks = map(set, zip(*pairs, strict=True))
         rows = connection.execute(versions.where(evaluator_versions.c.pk.in_(version_pks)))
         askers = {pk: evaluators.from_columns(columns) for pk, *columns in rows}
         rows = connection.execute(logged.where(evaluations.c.pk.in_(evaluation_pks)))
         entries = {pk: entry for pk, *entry in rows}
         found += [
             Origin(answers[pk, version_pk], askers.get(version_pk), *entries.get(pk, (None, None)))
-            for pk, version_pk in chunk
+            for pk, version_pk in pairs
         ]
     return found
