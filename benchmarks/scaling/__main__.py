@@ -11,7 +11,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from benchmarks.scaling import library, traces, workspace
+from benchmarks.scaling import asking, library, traces, workspace
 from benchmarks.scaling.lab import Cost, Lab, new_lab
 
 RANKED = 12
@@ -32,8 +32,8 @@ GROUPS = {
     "runs": Group(traces.small_runs, 400, 4000, "traces of five runs"),
     "projects": Group(workspace.projects, 30, 300, "projects, each with a rule and an alert"),
     "rules": Group(workspace.rules, 20, 200, "evaluators, automations and alerts in a project"),
-    "questions": Group(workspace.questions, 3, 32, "questions"),
-    "options": Group(workspace.options, 25, 255, "options"),
+    "questions": Group(asking.questions, 3, 32, "questions"),
+    "options": Group(asking.options, 25, 255, "options"),
     "datasets": Group(library.datasets, 100, 1000, "examples"),
     "labels": Group(library.labels, 300, 3000, "runs to review and label"),
     "files": Group(library.files, 500, 5000, "rows in a file"),

@@ -28,6 +28,7 @@ _PENDING = """
     UNION ALL SELECT 1 FROM deliveries WHERE due_at IS NOT NULL
     UNION ALL SELECT 1 FROM backfills WHERE status = 'running'
 """
+_UNANSWERED = "SELECT reason FROM evaluations WHERE status IN ('failed', 'skipped', 'partial')"
 
 
 class Cost(NamedTuple):
@@ -57,6 +58,8 @@ class Lab(Rig):
         self.wait_for_quiet()
         cpu_after, wall_after = self._clocks()
         self.costs[name] = Cost(cpu_after - cpu, wall_after - wall, work)
+        if failure := self._stored(_UNANSWERED):
+            raise SystemExit(f"{name} did not work: {failure[0]}")
 
     def read(self, name: str, action: Callable[[], object], work: float = 1) -> None:
         """The best of a few tries, since the first may load a module or a template."""
@@ -69,6 +72,10 @@ class Lab(Rig):
 
     def get(self, name: str, path: str, work: float = 1, **query: object) -> None:
         self.read(f"HTTP: {name}", partial(self.server.call, "GET", path, **query), work)
+
+    def preview(self, name: str, body: dict, work: float = 1) -> None:
+        ask = partial(self.server.call, "POST", "/runs/rules/preview", body)
+        self.read(f"HTTP: {name}", ask, work)
 
     def pages(self, paths: Mapping[str, str], work: float = 1) -> None:
         for title, path in paths.items():
@@ -91,24 +98,32 @@ class Lab(Rig):
         if done.returncode:
             raise SystemExit(f"{name} failed: {done.stdout[-2000:]}{done.stderr[-2000:]}")
 
-    def review(self, queue_id: str, answers: Mapping[str, str], items: int) -> None:
-        """As the review page's script does. Each move leads to the next item's sheet."""
+    def review(self, queue_id: str, answers: Mapping[str, str], items: int) -> str:
+        """As the review page's script does. Returns the path of the next item's sheet."""
         move: dict[str, str] = {}
         given = json.dumps([(key, answer, 0) for key, answer in answers.items()])
         for _ in range(items + 1):
             sheet = self.visitor.post(f"/ui/queues/{queue_id}/review", **move)
             sheet.raise_for_status()
             move = {"complete": sheet.url.rpartition("=")[2], "answers": given}
+        return sheet.url.partition("/ui")[2]
+
+    def upload(self, rule: dict, labels: list[dict]) -> None:
+        path, lines = f"/api/v1/runs/rules/{rule['id']}/labels", "\n".join(map(json.dumps, labels))
+        self.server.request("POST", path, data=lines).raise_for_status()
 
     def file(self, name: str, text: str) -> Path:
         (path := self.folder / name).write_text(text)
         return path
 
     def wait_for_quiet(self, pending: str = _PENDING) -> None:
+        eventually(lambda: not self._stored(pending), PATIENCE_SECONDS)
+
+    def _stored(self, query: str) -> tuple | None:
         """It looks in the server's file, which costs the server nothing."""
         address = f"file:{self.server.data_dir}/tracejudge.db?mode=ro"
         with contextlib.closing(sqlite3.connect(address, uri=True)) as file:
-            eventually(lambda: not file.execute(pending).fetchone(), PATIENCE_SECONDS)
+            return file.execute(query).fetchone()
 
     def _clocks(self) -> tuple[float, float]:
         # Linux's id for a process's CPU clock, which is finer than the ticks in /proc.
@@ -124,7 +139,8 @@ def new_lab(seed: int) -> Iterator[Lab]:
         jev.longest_state = sys.maxsize
         places = ("ENGLISH_MODEL", "LARGE_MODEL", "CACHE_DIR")
         no_models = {f"TRACEJUDGE_LOCAL_{place}": scratch for place in places}
-        with Server(Path(scratch) / "data", TRACEJUDGE_SETTLE_SECONDS=1, **no_models) as server:
+        settings = {"TRACEJUDGE_SETTLE_SECONDS": 1, "TRACEJUDGE_LOG_LEVEL": "error"}
+        with Server(Path(scratch) / "data", **settings, **no_models) as server:
             lab = Lab(server, jev, Path(scratch), seed)
             with contextlib.closing(lab.sdk):
                 yield lab

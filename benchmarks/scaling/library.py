@@ -38,9 +38,7 @@ def datasets(lab: Lab, count: int) -> None:
             )
         sdk.flush()
     of_experiment = partial(sdk.get_experiment_results, name=results.experiment_name)
-    lab.read(
-        "SDK: get_experiment_results", lambda: list(of_experiment()["examples_with_runs"]), count
-    )
+    lab.read("SDK: experiment results", lambda: list(of_experiment()["examples_with_runs"]), count)
     path = f"/datasets/{dataset.id}"
     lab.pages({"datasets": "/datasets", "examples": f"{path}/examples"})
     lab.pages({tab: f"{path}/{tab}" for tab in ("experiments", "compare")}, count)
@@ -70,8 +68,7 @@ def labels(lab: Lab, count: int) -> None:
 
     rows = [{"run_id": run["id"], "upset": lab.chance.random() < 0.5} for run in runs]
     with lab.timing("HTTP: upload labels", count):
-        path = f"/api/v1/runs/rules/{rule['id']}/labels"
-        lab.server.request("POST", path, data=samples.json_lines(rows)).raise_for_status()
+        lab.upload(rule, rows)
     with lab.timing("SDK: 20 labels"):
         for run in runs[:20]:
             sdk.create_feedback(run["id"], "topic", value="other", source_info={"label": True})

@@ -39,9 +39,8 @@ def agents(lab: Lab, steps: int) -> None:
     with lab.timing("SDK: read_run with children", size):
         lab.sdk.read_run(root, load_child_runs=True)
     lab.get("why not scored", f"/runs/{root}/evaluations")
-    preview = partial(call, "POST", "/runs/rules/preview")
-    lab.read("HTTP: preview on tool calls", partial(preview, lab.rule_body(**reads_tools)), steps)
-    lab.read("HTTP: preview on a transcript", partial(preview, lab.rule_body(**TRANSCRIPT)), steps)
+    lab.preview("preview on tool calls", lab.rule_body(**reads_tools), steps)
+    lab.preview("preview on a transcript", lab.rule_body(**TRANSCRIPT), steps)
     _editor(lab, rule, steps)
     project = f"/projects/{lab.project['id']}"
     lab.pages({"runs": f"{project}/runs", "runs with children": f"{project}/runs?roots=0"}, steps)
@@ -67,8 +66,7 @@ def threads(lab: Lab, turns: int) -> None:
     newer = lab.server.langsmith().threads
     lab.read("SDK: threads.query", partial(newer.query, project_id=project_id), turns)
     lab.get("why not scored", "/threads/thread-0/evaluations", project_id=project_id)
-    preview = partial(call, "POST", "/runs/rules/preview", {"rule_id": rule["id"]})
-    lab.read("HTTP: preview", preview, size)
+    lab.preview("preview", {"rule_id": rule["id"]}, size)
     _editor(lab, rule, size)
     project = f"/projects/{project_id}"
     lab.pages({"rule": f"/rules/{rule['id']}"})
@@ -107,10 +105,9 @@ def small_runs(lab: Lab, traces: int) -> None:
     newer = lab.server.langsmith().threads
     lab.read("SDK: threads.query", partial(newer.query, project_id=project_id))
 
-    preview = partial(call, "POST", "/runs/rules/preview")
-    lab.read("HTTP: preview", partial(preview, {"rule_id": rule["id"]}), traces)
+    lab.preview("preview, with the day's traffic", {"rule_id": rule["id"]}, traces)
     estimate = lab.rule_body(backfill_from=ago(days=1), ask_judge=False, **TRANSCRIPT)
-    lab.read("HTTP: backfill estimate", partial(preview, estimate), traces)
+    lab.preview("backfill estimate", estimate, traces)
     lab.get("why not scored", f"/runs/{root}/evaluations")
     lab.get("logs", f"/runs/rules/{rule['id']}/logs")
     lab.get("activity", f"/runs/rules/{rule['id']}/activity", traces)
