@@ -190,8 +190,8 @@ def test_label_more_queues_new_runs_and_only_the_random_share_counts(rig):
     size = rig.server.call("GET", f"/annotation-queues/{first['queue_id']}/size")
     assert size["size"] == 14
 
-    upload(rig, rule, labels_on(runs[5:12]))  # as from an export of the queue
-    for run in runs[12:]:
+    upload(rig, rule, labels_on(runs[5:17]))  # as from an export of the queue
+    for run in runs[17:]:
         source = {"type": "api", "metadata": {"label": True}}
         label = {"run_id": run["id"], "key": "upset", "score": 1, "feedback_source": source}
         rig.server.call("POST", "/feedback", label)
