@@ -206,3 +206,25 @@ def test_project_settings_that_were_not_touched_stay_as_they_are(server, visitor
 
     stored = server.call("GET", f"/sessions/{id}")
     assert stored == stored | written | {"idle_seconds": 90}
+
+
+def test_a_key_given_with_an_endpoint_goes_to_that_host_alone(visitor):
+    with LoopbackJev(key="sk-pasted") as jev, LoopbackJev() as other:
+        form = endpoint_form(jev)
+        test = f"/ui/settings/endpoints/{form['name']}/test"
+        assert visitor.post("/ui/settings/endpoint", **form, key="sk-pasted").ok
+        assert "It works." in visitor.post(test).text
+
+        page = visitor.page("/ui/settings/endpoint", name=form["name"])
+        assert "sk-pasted" not in page
+        shown = controls_in(page, "endpoint")
+        assert visitor.post("/ui/settings/endpoint", **shown).ok
+        assert "It works." in visitor.post(test).text
+
+        alike = form | {"name": form["name"].upper(), "key": "sk-other"}
+        assert "key" in visitor.post("/ui/settings/endpoint", **alike).json()["fields"]
+        assert visitor.post("/ui/settings/endpoint", **shown | {"base_url": other.url}).ok
+        visitor.post(test)
+        assert not any("sk-pasted" in str(request.headers) for request in other.requests)
+    assert visitor.post(f"/ui/settings/endpoints/{form['name']}/delete").ok
+    assert visitor.post(f"/ui/settings/secrets/{shown['secret_name']}/delete").ok

@@ -27,7 +27,7 @@ def of(connection: Connection, shown: Sequence[Evaluation]) -> dict[int, Glimpse
     found = {pk: Glimpse(start, {}) for pk, start in rows}
     # Feedback is indexed by its subject, not by its evaluation.
     subjects = [each.subject for each in shown]
-    about = feedback.c.run_id.in_(subjects)
+    about: sa.ColumnElement[bool] = feedback.c.run_id.in_(subjects)
     if any(each.is_thread for each in shown):
         project_pks = {each.project_pk for each in shown}
         about = feedback.c.project_pk.in_(project_pks) & feedback.c.thread_id.in_(subjects)

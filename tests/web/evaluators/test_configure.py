@@ -263,6 +263,7 @@ def test_the_test_shows_answers_and_advice_and_stores_nothing(form, rig):
     form.values |= as_json(json.dumps(questions)) | {"state.messages.0.text": "{{input.text}}"}
 
     shown = form.read("test")
+    assert "a second if it takes 64 calls at once" in shown
 
     for expected in ("furious", "tokens", "Suggested sampling 100%", 'no "other"', "be skipped"):
         assert expected in shown

@@ -1,6 +1,5 @@
 """Configure Evaluator: the page, its test, and saving it."""
 
-from typing import get_args
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
@@ -9,7 +8,6 @@ from tracejudge.domain import clock
 from tracejudge.domain.answers import Answer, Verdict
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.domain.judges import Provider
 from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, check_name
 from tracejudge.judges.windows import DEFAULT_COMBINE
 from tracejudge.rules import editing, preview
@@ -20,6 +18,7 @@ from tracejudge.web.evaluators import judge_fields, question_fields
 from tracejudge.web.evaluators.editor import TheEditor, TheFields
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.routing import EDITORS, TheDatabase, new_router
+from tracejudge.web.settings.endpoints import PROTOCOLS
 
 router = new_router()
 
@@ -47,7 +46,7 @@ async def configure(request: Request, database: TheDatabase, editor: TheEditor) 
         shown=await editor.show(),
         catalogue=await editor.workspace.judges.catalogue(),
         spelt_out=judge_fields.SPELT_OUT,
-        providers=[(provider, provider) for provider in get_args(Provider)],
+        providers=list(PROTOCOLS.items()),
         usual_combine=DEFAULT_COMBINE,
         usual_idle_seconds=as_input((project and project.idle_seconds) or DEFAULT_IDLE_SECONDS),
         backfill_from=clock.now() - USUAL_BACKFILL,

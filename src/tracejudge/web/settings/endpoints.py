@@ -1,13 +1,15 @@
 """Judges: the built-in ones, and endpoints saved under a name."""
 
+import re
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 
 from tracejudge.domain import clock
 from tracejudge.domain.answers import Answer
 from tracejudge.domain.errors import NotFound
-from tracejudge.domain.judges import JudgeSpec
+from tracejudge.domain.judges import JudgeSpec, Provider
 from tracejudge.domain.questions import Noul
 from tracejudge.judges.protocol import JudgeError, JudgeInfo, NotReady
 from tracejudge.judges.remote.presets import PRESETS
@@ -29,6 +31,13 @@ from tracejudge.web.routing import (
 from tracejudge.web.settings.secrets import PROVIDERS_SECRETS
 
 PATH = "/ui/settings/endpoints"
+PROTOCOLS: dict[Provider, str] = {
+    "typesafe_compatible": "Jev-compatible (System One)",
+    "openai_logprobs": "Chat completions with log-probabilities (SemIf's method)",
+    "typesafe": "Jev, at TypeSafe",
+    "openai_decisions": "OpenAI Decisions",
+    "azure_openai_decisions": "OpenAI Decisions on Azure",
+}
 
 _TEST_STATE = "Thank you, the parcel arrived this morning."
 _TEST_QUESTION = Noul(instructions="Does the writer say thanks?")
@@ -62,6 +71,7 @@ async def show_form(request: Request, workspace: TheWorkspace, name: str = "") -
         "settings/endpoint.html",
         name=name,
         spec=saved.get(name, JudgeSpec()),
+        protocols=PROTOCOLS,
         presets={key: spec.model_dump_json(exclude={"headers"}) for key, spec in PRESETS.items()},
         secret_names=dict.fromkeys([*await workspace.secrets.all(), *PROVIDERS_SECRETS]),
     )
@@ -73,6 +83,8 @@ async def save_endpoint(request: Request, workspace: TheWorkspace, form: TheForm
     if "is_new" in form and name in await workspace.endpoints.get():
         raise FieldErrors({"name": f"An endpoint named '{name}' exists already."})
     spec, _ = await _draft_in(form, workspace)
+    if key := form.get("key"):
+        spec = await _with_own_secret(workspace, name, spec, key)
     with at_field("name"):
         await workspace.save_endpoint(name, spec)
     return redirect(request, PATH, "Endpoint saved")
@@ -90,6 +102,8 @@ async def show_notices(request: Request, workspace: TheWorkspace, form: TheForm)
 
 @router.post("/settings/endpoint/test", dependencies=ADMINS)
 async def test_draft(request: Request, workspace: TheWorkspace, form: TheForm) -> Response:
+    if form.get("key"):
+        raise FieldErrors({"key": "A key is sent only once it is stored. Save, and then test."})
     spec, _ = await _draft_in(form, workspace)
     return await _test(request, workspace, spec)
 
@@ -129,6 +143,21 @@ async def _draft_in(form: Form, workspace: Workspace) -> tuple[JudgeSpec, JudgeI
         headers = overlaid(kept, headers)
     spec = spec.model_copy(update={"headers": headers})
     return spec, workspace.judges.check_endpoint("draft", spec)
+
+
+async def _with_own_secret(workspace: Workspace, name: str, spec: JudgeSpec, key: str) -> JudgeSpec:
+    """The key gets a secret named after the endpoint, so that it replaces no other's."""
+    with at_field("name"):
+        workspace.judges.check_endpoint(name, spec)
+    secret_name = f"ENDPOINT_{re.sub('[^A-Z0-9]', '_', name.upper())}_KEY"
+    others = (each for other, each in (await workspace.endpoints.get()).items() if other != name)
+    if any(each.secret_name == secret_name for each in others):
+        raise FieldErrors({"key": f"Another endpoint uses {secret_name}. Change it in Secrets."})
+    if not spec.base_url:
+        raise FieldErrors({"key": "Give the base URL too. A provider's own key goes in Secrets."})
+    with at_field("key"):
+        await workspace.save_secret(secret_name, key, [urlsplit(spec.base_url).netloc])
+    return spec.model_copy(update={"secret_name": secret_name})
 
 
 async def _test(request: Request, workspace: Workspace, spec: JudgeSpec) -> Response:
