@@ -15,7 +15,9 @@ from tracejudge.domain.answers import Failure, Verdict
 from tracejudge.domain.errors import Invalid
 from tracejudge.ingest.rows import Row, labels_in
 from tracejudge.learning import rows as labelled
+from tracejudge.learning.learned import fit_corrections
 from tracejudge.learning.learner import Learner
+from tracejudge.learning.report import report_card
 
 UPSET = shop.UPSET.model_dump(exclude_none=True)
 TOPIC = shop.TOPIC.model_dump(exclude={"combine"})
@@ -78,7 +80,7 @@ def test_a_card_counts_no_answer_that_the_fit_could_have_learnt(learned):
     sibling = {**rows(1, 90)[0], "thread": rows(1)[0]["thread"]}
     cards = tracejudge.report_cards([*rows(80), sibling], BOTH, JEV, learn_from=learned)
     for name, fit in learned.fits.items():
-        held_out = labelled.report_card(
+        held_out = report_card(
             learned.questions[name], learned.examples[name], held_out=fit.held_out
         )
         assert (cards[name].counted, cards[name].reliability) == (80, held_out.reliability)
@@ -142,7 +144,7 @@ async def test_a_head_answers_chinese_where_the_judge_fails(settings):
     judge, learner, questions = Illiterate(), Learner(settings), {"upset": shop.UPSET}
     try:
         judged = [(row, await judge.judge(row.state, questions)) for row in lessons]
-        learned = await labelled.learn(learner, "illiterate", questions, judged)
+        learned = await fit_corrections(learner, "illiterate", questions, judged)
         verdict = await learned.correcting(judge, learner).judge("这辆自行车太差了", questions)
     finally:
         await learner.close()

@@ -89,7 +89,7 @@ def judge(
     from tracejudge.domain.errors import Invalid
     from tracejudge.ingest.rows import rows_in
     from tracejudge.judges.remote.presets import spec_from
-    from tracejudge.learning.rows import Grades
+    from tracejudge.learning.grades import Grades
 
     given = {"model": model, "base_url": base_url, "provider": provider, "secret_name": secret_name}
     spec = spec_from(preset, **{name: value for name, value in given.items() if value})

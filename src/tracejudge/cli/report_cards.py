@@ -6,8 +6,8 @@ import typer
 
 from tracejudge.domain.questions import Noul, Question
 from tracejudge.learning.bounds import Rate
+from tracejudge.learning.grades import Grades
 from tracejudge.learning.report import WANTED_MARGIN, ReportCard
-from tracejudge.learning.rows import Grades
 
 _WIDEST_MATRIX = 8
 _MOST_LISTED = 5

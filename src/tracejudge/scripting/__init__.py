@@ -16,8 +16,9 @@ from tracejudge.judges import wire
 from tracejudge.judges.protocol import Judge, Refused
 from tracejudge.judges.retry import judge_with_retries
 from tracejudge.learning import rows as labelled
+from tracejudge.learning.grades import Grades
+from tracejudge.learning.learned import Learned, fit_corrections
 from tracejudge.learning.report import ReportCard
-from tracejudge.learning.rows import Grades, Learned
 from tracejudge.scripting.inputs import GivenQuestions, GivenRows, as_json, questions_of, rows_of
 from tracejudge.scripting.running import in_order, workers
 
@@ -166,7 +167,7 @@ def _learn(
         logger.warning(
             "%d rows to learn from got no answer. The first: %s", len(reasons), reasons[0]
         )
-    fitting = labelled.learn(workers.learner, plain.info.name, questions, judged)
+    fitting = fit_corrections(workers.learner, plain.info.name, questions, judged)
     return workers.submit(fitting).result()
 
 
