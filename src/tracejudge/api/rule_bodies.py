@@ -13,7 +13,8 @@ from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.judges import JudgeSpec, Provider
 from tracejudge.domain.rules import AnyRule, Policy, Rule
 from tracejudge.domain.written_questions import WrittenQuestion
-from tracejudge.rules.editing import Place, headers_kept
+from tracejudge.rules.drafts import headers_kept
+from tracejudge.rules.editing import Place
 
 
 class EvaluatorFields(BaseModel):

@@ -14,7 +14,7 @@ from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.validation import describe
 from tracejudge.domain.written_questions import WrittenQuestion
-from tracejudge.rules import editing
+from tracejudge.rules import drafts, editing
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import rules
 
@@ -71,7 +71,7 @@ async def _copy(
             f"Check its filter: here, LangSmith's judges and reviewers use `{THEIR_PREFIX}KEY`."
         )
     if dry_run:
-        await editing.draft(workspace, definition)
+        await drafts.draft(workspace, definition)
         editing.check_fit(definition, policy, on_dataset=False)
         copy.outcome = "copyable"
     else:

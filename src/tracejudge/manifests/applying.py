@@ -19,7 +19,7 @@ from tracejudge.manifests.problems import BadManifest, Path
 from tracejudge.manifests.report import Applied
 from tracejudge.manifests.sections import Section
 from tracejudge.rules import editing
-from tracejudge.rules.editing import Draft
+from tracejudge.rules.drafts import Draft, draft
 from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import bulk, evaluators
@@ -87,7 +87,7 @@ async def _drafts(
             if len(plan.problems) == known:
                 notices[label] = await notices_for(workspace, step.definition)
                 with plan.problems.checking("evaluators", label, "questions"):
-                    drafts[label] = await editing.draft(workspace, step.definition)
+                    drafts[label] = await draft(workspace, step.definition)
     return drafts, notices
 
 

@@ -8,7 +8,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.manifests.problems import Problem
 from tracejudge.manifests.reading import Node
-from tracejudge.rules.editing import headers_kept
+from tracejudge.rules.drafts import headers_kept
 
 SECRETS = ("url", "routing_key", "signing_secret")
 """A destination's, besides its headers."""

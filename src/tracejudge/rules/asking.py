@@ -16,8 +16,8 @@ from tracejudge.judges.protocol import JudgeError, NotReady
 from tracejudge.rules.lane import Lane
 from tracejudge.rules.learning import escalation
 from tracejudge.rules.learning.escalation import Escalated
-from tracejudge.rules.learning.panel import Panel
 from tracejudge.rules.outcomes import Claim
+from tracejudge.rules.panel import Panel
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import escalations
@@ -53,7 +53,9 @@ async def for_first_judge(
         return [item for item in prepared if isinstance(item, Result)]
     evaluator = rule.evaluator
     try:
-        panel = await workspace.heads.panel(evaluator.pk, evaluator.definition, lane.judge.info)
+        panel = await workspace.fitted_models.panel(
+            evaluator.pk, evaluator.definition, lane.judge.info
+        )
     except NotReady as error:
         wait = "not_ready", str(error), clock.now()
         return [item.put_back(*wait) if isinstance(item, Claim) else item for item in prepared]

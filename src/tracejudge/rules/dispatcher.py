@@ -9,10 +9,9 @@ from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.rules import Hold, Rule
 from tracejudge.judges.protocol import Unavailable
 from tracejudge.monitoring import metrics
-from tracejudge.rules import asking
+from tracejudge.rules import asking, recording
 from tracejudge.rules.lane import Lane
 from tracejudge.rules.lanes import Sharer
-from tracejudge.rules.learning import recording
 from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import bulk, escalations, queue, rules, schema
@@ -102,7 +101,7 @@ class Dispatcher:
         grouped = defaultdict(list)
         for rule in enabled:
             try:
-                self._workspace.heads.check(rule.evaluator.definition)
+                self._workspace.fitted_models.check(rule.evaluator.definition)
                 grouped[self._lanes.of(await self._workspace.judge_of(rule.evaluator))].append(rule)
             except UserError as error:
                 await self._set_hold([rule], Hold("not_ready", str(error)))

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
-from tracejudge.domain.judges import JudgeSpec
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, BaseRule, Policy, Rule
+from tracejudge.rules.drafts import Draft, draft, draft_if_changed
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, datasets, evaluators, logs, projects, rules, selection
 
@@ -41,41 +41,6 @@ class Place:
 
     def project_pks(self, connection: Connection) -> list[int]:
         return [project.pk for project in self.projects(connection)]
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A definition that its judge can take, ready to be stored."""
-
-    definition: Definition
-    sealed_headers: str | None
-
-
-async def draft(workspace: Workspace, definition: Definition) -> Draft:
-    for spec in definition.judges:
-        judge = await workspace.judges.get(spec)
-        judge.info.limits.check(definition.questions, judge.info.name)
-    headers = definition.headers
-    return Draft(definition, workspace.vault.seal(headers) if headers else None)
-
-
-async def draft_if_changed(
-    workspace: Workspace, evaluator: Evaluator, definition: Definition
-) -> Draft | None:
-    # Compared as JSON, because the order of questions and options is part of a definition.
-    current = workspace.definition_of(evaluator)
-    definition = definition.following(current)
-    is_same = current.model_dump_json() == definition.model_dump_json()
-    return None if is_same else await draft(workspace, definition)
-
-
-def headers_kept(stored: JudgeSpec | None, wanted: JudgeSpec) -> dict[str, str]:
-    """People put keys in headers. They were meant for one address, and do not follow to another."""
-
-    def address(spec: JudgeSpec) -> tuple[str | None, ...]:
-        return (spec.base_url,) if spec.base_url else (spec.provider or "typesafe", spec.model)
-
-    return dict(stored.headers) if stored and address(stored) == address(wanted) else {}
 
 
 def check_fit(definition: Definition, policy: Policy, *, on_dataset: bool) -> None:

@@ -17,11 +17,11 @@ from tracejudge.domain.runs import Run
 from tracejudge.domain.state import MissingValue, StateTemplate, Subject
 from tracejudge.judges.protocol import Judge, JudgeError
 from tracejudge.judges.windows import estimate_tokens
-from tracejudge.rules import advice, editing
+from tracejudge.rules import advice, drafts, editing
 from tracejudge.rules.editing import Place
 from tracejudge.rules.learning import escalation
-from tracejudge.rules.learning.panel import Panel
 from tracejudge.rules.learning.switches import notices_for
+from tracejudge.rules.panel import Panel
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import rules, selection, subjects
 
@@ -101,9 +101,9 @@ async def preview(workspace: Workspace, trial: Trial, *, ask_judge: bool = True)
     definition = trial.definition.following(workspace.definition_of(saved) if saved else None)
     editing.check_fit(definition, trial.policy, on_dataset=bool(trial.place.dataset_id))
     if trial.rule:
-        edit = await editing.draft_if_changed(workspace, trial.rule.evaluator, definition)
+        edit = await drafts.draft_if_changed(workspace, trial.rule.evaluator, definition)
     else:
-        edit = await editing.draft(workspace, definition)
+        edit = await drafts.draft(workspace, definition)
     judge = await workspace.judges.get(definition.judge)
     result = await workspace.database.read(_survey, trial, edit is not None)
     result.notices = await notices_for(workspace, definition)
@@ -202,7 +202,9 @@ async def _judge_all(
         async with asyncio.timeout(PATIENCE_SECONDS):
             # Loading a model is not part of its speed, and goes on if we stop waiting.
             await asyncio.shield(workspace.judges.prepare(definition.judge))
-            panel = await workspace.heads.panel(saved.pk if saved else None, definition, judge.info)
+            panel = await workspace.fitted_models.panel(
+                saved.pk if saved else None, definition, judge.info
+            )
             await asyncio.gather(*(ask(panel, sample) for sample in samples))
     except TimeoutError:
         pass

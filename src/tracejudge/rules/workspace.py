@@ -17,7 +17,7 @@ from tracejudge.judges.protocol import Judge, NotReady
 from tracejudge.judges.registry import Judges
 from tracejudge.rules.claiming import Claims
 from tracejudge.rules.lanes import Lanes
-from tracejudge.rules.learning.heads import Heads
+from tracejudge.rules.learning.fitted_models import FittedModels
 from tracejudge.settings import Settings
 from tracejudge.store import access, rules
 from tracejudge.store.database import Database
@@ -49,11 +49,11 @@ class Workspace:
         self.judges = Judges(self._secret_for, self.endpoints.get)
         self.lanes = Lanes()
         self.claims = Claims(self.database)
-        self.heads = Heads(self.database)
+        self.fitted_models = FittedModels(self.database)
 
     async def aclose(self) -> None:
         await self.judges.close()
-        await self.heads.close()
+        await self.fitted_models.close()
         self.database.close()
 
     def seal_headers(self, spec: JudgeSpec) -> str | None:

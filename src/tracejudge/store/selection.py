@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock, filters, sampling
+from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.rules import Filters, Policy
 from tracejudge.store import bulk, filter_sql, threads
 from tracejudge.store import runs as run_store
 from tracejudge.store.bulk import AnySelect
+from tracejudge.store.filter_sql.dialects import Condition
 from tracejudge.store.lists import is_among
 from tracejudge.store.runs import Position
 from tracejudge.store.schema import runs
-
-Condition: TypeAlias = sa.ColumnElement[bool]
 
 # In characters of filter text. It keeps a query within both databases' limits on parameters.
 _QUERY_BUDGET = 6000
@@ -31,6 +31,10 @@ class Candidate(NamedTuple):
     project_pk: int
     trace_id: str
     arrived_at: clock.Micros = 0
+
+    @classmethod
+    def of(cls, entry: Evaluation) -> "Candidate":
+        return cls(entry.subject, entry.revision, entry.project_pk, entry.trace_id)
 
 
 def _table(of_threads: bool) -> sa.FromClause:

@@ -11,7 +11,7 @@ from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.learning import CorrectionInUse, Tally
 from tracejudge.rules.learning import cautions, corrections, curriculum, teacher
 from tracejudge.rules.learning.findings import CorrectionFindings
-from tracejudge.rules.learning.panel import Panel, Student, is_audited
+from tracejudge.rules.panel import Panel, Student, is_audited
 from tracejudge.store import evaluators, fits, timers
 from tracejudge.store.fits import Fit
 from tracejudge.store.labelled import Labelled

@@ -19,7 +19,7 @@ from tests.teaching import (
     topic_of,
 )
 from tests.web.browser import Visitor
-from tracejudge.rules.learning.panel import is_audited
+from tracejudge.rules.panel import is_audited
 
 UNFAMILIAR = "def main():\n    return {k: v ** 2 for k, v in zip(range(9), range(9))}  # Übung"
 

@@ -214,7 +214,7 @@ def _pass_on(connection: Connection, automation: Automation, entries: list[Evalu
     assert companion, "saving an automation that runs an evaluator makes one"
     for priority, backfill_pk in {(entry.priority, entry.backfill_pk) for entry in entries}:
         alike = [
-            queue.Entry(companion, Candidate(e.subject, e.revision, e.project_pk, e.trace_id), now)
+            queue.Entry(companion, Candidate.of(e), now)
             for e in entries
             if (e.priority, e.backfill_pk) == (priority, backfill_pk)
         ]

@@ -106,8 +106,8 @@ async def out_of_sample(
     stored = await workspace.database.read(fits.held_out, fit_id)
     found, later = await asyncio.to_thread(_tried_and_unseen, stored, examples)
     if later:
-        model = await workspace.heads.correction(fit_id, question)
-        corrected = await corrected_all(workspace.heads.learner, model, later)
+        model = await workspace.fitted_models.correction(fit_id, question)
+        corrected = await corrected_all(workspace.fitted_models.learner, model, later)
         found |= {each.id: answer for each, answer in zip(later, corrected, strict=True)}
     return found
 

@@ -88,7 +88,7 @@ async def status_of(workspace: Workspace, evaluator: Evaluator) -> Status:
     except UserError:
         bills_per_state = False
     status = await workspace.database.read(_read, evaluator, bills_per_state)
-    if problem := workspace.heads.problem_with(status.student.fit_id or ""):
+    if problem := workspace.fitted_models.problem_with(status.student.fit_id or ""):
         return replace(status, student=replace(status.student, problem=problem))
     return status
 

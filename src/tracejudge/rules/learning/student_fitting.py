@@ -9,7 +9,7 @@ from tracejudge.learning.examples import Example
 from tracejudge.learning.fits import Standing, StudentFit
 from tracejudge.rules.learning import corrections, curriculum, findings
 from tracejudge.rules.learning.findings import Fitted, StudentFindings, Taught
-from tracejudge.rules.learning.recording import FEWEST_NEW_CALLS
+from tracejudge.rules.learning.student_records import FEWEST_NEW_CALLS
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import fits, students
 from tracejudge.store.fits import Fit
@@ -49,7 +49,7 @@ async def refit(
     if max(counts.values()) >= FEWEST_NEW_CALLS:
         for key, ids in course.uncorrected.items():
             await _apply_correction(workspace, definition, key, examples[key], ids)
-        made = await workspace.heads.learner.fit_student(
+        made = await workspace.fitted_models.learner.fit_student(
             definition.questions, examples, made.target, failed_tries
         )
     taught = {
@@ -67,10 +67,10 @@ async def _apply_correction(
     workspace: Workspace, definition: Definition, key: str, examples: list[Example], ids: set[str]
 ) -> None:
     fit_id, question = definition.corrections[key].fit_id, definition.questions[key]
-    model = await workspace.heads.correction(fit_id, question)
+    model = await workspace.fitted_models.correction(fit_id, question)
     places = [place for place, each in enumerate(examples) if each.id in ids]
     plain = [examples[place] for place in places]
-    corrected = await corrections.corrected_all(workspace.heads.learner, model, plain)
+    corrected = await corrections.corrected_all(workspace.fitted_models.learner, model, plain)
     for place, chances in zip(places, corrected, strict=True):
         examples[place] = replace(examples[place], judged=chances)
 

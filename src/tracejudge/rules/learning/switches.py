@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from tracejudge.domain.errors import Conflict, Invalid, NotFound, UserError
 from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.learning import TERMS_NOTICE, CorrectionInUse, Escalation, StudentSetting
-from tracejudge.rules import editing
+from tracejudge.rules import drafts, editing
 from tracejudge.rules.learning import findings
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import bulk, evaluators, fits
@@ -56,7 +56,7 @@ async def set_escalation(
 ) -> Evaluator:
     """A second judge that is given no headers keeps those stored for its address."""
     if escalation and (judge := escalation.judge) and "headers" not in judge.model_fields_set:
-        kept = editing.headers_kept(workspace.definition_of(evaluator).second_judge, judge)
+        kept = drafts.headers_kept(workspace.definition_of(evaluator).second_judge, judge)
         judge = judge.model_copy(update={"headers": kept})
         escalation = escalation.model_copy(update={"judge": judge})
     return await change(workspace, evaluator, escalation=escalation)
@@ -72,7 +72,7 @@ async def roll_back(workspace: Workspace, evaluator: Evaluator, version: int) ->
 
 async def change(workspace: Workspace, evaluator: Evaluator, **parts: object) -> Evaluator:
     wanted = Definition.model_validate(dict(workspace.definition_of(evaluator)) | parts)
-    draft = await editing.draft_if_changed(workspace, evaluator, wanted)
+    draft = await drafts.draft_if_changed(workspace, evaluator, wanted)
 
     def save(connection: Connection) -> Evaluator:
         bulk.take_turns(connection, evaluator.id)

@@ -119,7 +119,9 @@ class Teacher:
         async def fit() -> Fitted:
             made = CorrectionFit(False, "There are too few labels.", len(examples), needed)
             if needed <= 0:
-                made = await self._workspace.heads.learner.fit_correction(question, examples)
+                made = await self._workspace.fitted_models.learner.fit_correction(
+                    question, examples
+                )
             found = corrections.findings_of(made, basis, inputs, labels)
             if not made.offered:
                 return Fitted(found)

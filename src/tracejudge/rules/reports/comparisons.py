@@ -15,7 +15,7 @@ from tracejudge.domain.rules import Rule
 from tracejudge.learning import bounds
 from tracejudge.learning.bounds import Rate
 from tracejudge.learning.examples import groups_of
-from tracejudge.rules import editing
+from tracejudge.rules import drafts, editing
 from tracejudge.rules.learning.corrections import usable
 from tracejudge.rules.reports import cards
 from tracejudge.rules.workspace import Workspace
@@ -82,7 +82,7 @@ async def start(workspace: Workspace, rule: Rule, edit: Definition) -> str:
     """Returns the comparison's id. Its answers are kept, so saving the edit asks nothing again."""
     evaluator = rule.evaluator
     editing.check_fit(edit, rule.policy, on_dataset=bool(rule.dataset_id))
-    draft = await editing.draft(workspace, edit)
+    draft = await drafts.draft(workspace, edit)
     if not (keys := _edited_keys(evaluator, edit)):
         raise Invalid("There is nothing to compare yet. Change the judge, the state or a question.")
     found = await workspace.database.read(labelled.examples, evaluator, keys)

@@ -1,18 +1,16 @@
-"""Recording results together with what they mean for students and escalation."""
+"""Counting and auditing what students did, in the transaction that records the results."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
 from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.learning import Tally
-from tracejudge.domain.review import NewItem
 from tracejudge.learning.audit import Audit
 from tracejudge.rules.learning.qualified import audits_of
-from tracejudge.store import escalations, fits, results, review_items, students
+from tracejudge.store import fits, students
 from tracejudge.store.results import Result
 from tracejudge.store.students import AuditState
 
@@ -20,11 +18,7 @@ FEWEST_NEW_CALLS = 50
 """Between two fits of a student."""
 
 
-def record(connection: Connection, batch: Sequence[Result]) -> list[Result]:
-    """Returns those that were kept."""
-    kept = results.record(connection, batch)
-    _keep_first_verdicts(connection, kept)
-    _send_to_review(connection, kept)
+def count_and_audit(connection: Connection, kept: list[Result]) -> None:
     by_version = defaultdict(list)
     for result in kept:
         if result.tally:
@@ -32,29 +26,6 @@ def record(connection: Connection, batch: Sequence[Result]) -> list[Result]:
     for _, studied in sorted(by_version.items()):
         _count(connection, studied)
         _audit(connection, studied)
-    return kept
-
-
-def _keep_first_verdicts(connection: Connection, kept: list[Result]) -> None:
-    escalations.hold(connection, {r.evaluation.pk: r.held_back for r in kept if r.held_back})
-    ended = [
-        result.evaluation.pk
-        for result in kept
-        if result.rule.evaluator.definition.second_judge and "status" in (result.columns or ())
-    ]
-    escalations.forget(connection, ended)
-
-
-def _send_to_review(connection: Connection, kept: list[Result]) -> None:
-    by_queue = defaultdict(list)
-    for result in kept:
-        if result.review_queue_id:
-            rule, judged = result.rule, result.evaluation
-            about = judged.project_pk, judged.subject, judged.is_thread
-            item = NewItem(*about, rule.evaluator.pk, "escalation", rule.id)
-            by_queue[result.review_queue_id].append(item)
-    for queue_id, items in sorted(by_queue.items()):
-        review_items.add(connection, queue_id, items)
 
 
 def _count(connection: Connection, studied: list[Result]) -> None:

@@ -12,7 +12,7 @@ from tracejudge.judges.protocol import JudgeInfo, NotReady
 from tracejudge.learning.fits import Model
 from tracejudge.learning.learner import Learner
 from tracejudge.rules.learning import qualified
-from tracejudge.rules.learning.panel import Panel, Student
+from tracejudge.rules.panel import Panel, Student
 from tracejudge.store import fits
 from tracejudge.store.database import Database
 
@@ -25,7 +25,7 @@ class _Fault(NamedTuple):
     retry_at: float
 
 
-class Heads:
+class FittedModels:
     """Each model is tried before it is relied on, and one that fails is tried again aside."""
 
     def __init__(self, database: Database) -> None:
