@@ -8,7 +8,7 @@ from benchmarks.scaling import samples
 from benchmarks.scaling.lab import Lab
 from tests.rig import ONE_OF_EACH, ago
 
-TOOL_CALLS = "{{#children.tool}}{{input.text}} gave {{output.output}}\n{{/children.tool}}"
+TOOL_CALLS = "{{#children.tool}}{{input}} gave {{output}}\n{{/children.tool}}"
 TRANSCRIPT = {"prompt": [], "variable_mapping": {}}
 
 

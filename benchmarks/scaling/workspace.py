@@ -25,8 +25,7 @@ def projects(lab: Lab, count: int) -> None:
         for _ in range(20):
             samples.send_runs(lab, 1, session_id=ids[0])
             lab.wait_for_quiet()
-    with lab.timing("Background: count the charts", count):
-        lab.wait_for_quiet("SELECT 1 FROM chart_marks")
+    _count_charts(lab, count)
     lab.read("SDK: list_projects", lambda: list(lab.sdk.list_projects()), count)
     with_stats = partial(lab.sdk.list_projects, include_stats=True)
     lab.read("SDK: list_projects with stats", lambda: list(with_stats()), count)
@@ -39,6 +38,7 @@ def rules(lab: Lab, count: int) -> None:
         run, *_ = samples.send_runs(lab, 10)
     with lab.timing(f"HTTP: send {RUNS} runs that match nothing", count):
         samples.send_runs(lab, RUNS, name="other")
+    _count_charts(lab, count)
     _look_around(lab, lab.project["id"], run, in_project=count, in_all=count)
 
 
@@ -62,6 +62,12 @@ def _apply(lab: Lab, places: list[str]) -> None:
     lab.command("apply", "apply", file, work=len(places))
     lab.command("apply again", "apply", file, work=len(places))
     lab.command("export", "export", work=len(places))
+
+
+def _count_charts(lab: Lab, work: int) -> None:
+    """This follows some seconds after traffic, and would be charged to the rows that come next."""
+    with lab.timing("Background: count the charts", work):
+        lab.wait_for_quiet("SELECT 1 FROM chart_marks")
 
 
 def _look_around(lab: Lab, project_id: str, run: dict, in_project: int, in_all: int) -> None:
