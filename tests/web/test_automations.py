@@ -29,6 +29,8 @@ def test_an_automation_is_made_backfilled_mended_and_paused(page, server):
     page.get_by_role("button", name="Details").wait_for()
     (rule,) = server.call("GET", "/runs/rules", session_id=rig.project["id"])
     eventually(lambda: rig.counts(rule) == {"done": 1})
+    page.reload()
+    expect(page.locator(".logs .row-link")).to_contain_text("refund")
     page.get_by_role("button", name="Details").click()
     expect(page.locator("#entry")).to_contain_text(f"Added to the dataset '{names[0]}'")
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.evaluations import Status
-from tracejudge.domain.rules import AnyRule
+from tracejudge.domain.rules import AnyRule, Rule
 from tracejudge.store import glimpses, logs
 from tracejudge.store.database import Database
 from tracejudge.web.browsing import readings
@@ -53,27 +53,29 @@ async def activity_page(
     """A script that refreshes the page gets only the activity.html that is beside `template`."""
     if is_from_script(request):
         template = f"{template.partition('/')[0]}/activity.html"
-    values |= await database.read(_log, rule.pk, standing.activity, wanted)
+    values |= await database.read(_log, rule, standing.activity, wanted)
     since = clock.now() - USUAL_BACKFILL
     return render(request, template, rule=rule, standing=standing, backfill_from=since, **values)
 
 
 def _log(
-    connection: Connection, rule_pk: int, activity: logs.Activity, wanted: LogQuery
+    connection: Connection, rule: AnyRule, activity: logs.Activity, wanted: LogQuery
 ) -> dict[str, Any]:
     """What logs.html and troubles.html read."""
     entries = logs.entries(
         connection,
-        rule_pk,
+        rule.pk,
         statuses=[wanted.status] if wanted.status else (),
         cause=wanted.cause,
         before_pk=wanted.before,
         limit=PAGE_SIZE + 1,
     )
+    # An automation has no answers, and keeps its actions' outcomes in place of a state.
+    judged = [entry.evaluation for entry in entries[:PAGE_SIZE]] if isinstance(rule, Rule) else []
     return {
-        "troubles": _troubles(connection, rule_pk, activity),
+        "troubles": _troubles(connection, rule.pk, activity),
         "entries": entries[:PAGE_SIZE],
-        "glimpses": glimpses.of(connection, [entry.evaluation for entry in entries[:PAGE_SIZE]]),
+        "glimpses": glimpses.of(connection, judged),
         "read_wire": readings.of_answer,
         "waits": logs.WAITS,
         "now": clock.now(),
