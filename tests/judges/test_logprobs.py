@@ -119,3 +119,17 @@ async def test_a_field_that_the_server_does_not_know_is_not_sent_again():
     sent = [request.body.keys() for request in server.requests]
     assert ["chat_template_kwargs" in keys for keys in sent] == [True, False, False, False]
     assert all("reasoning_effort" in keys for keys in sent)
+
+
+async def test_a_refusal_that_quotes_the_state_costs_later_states_no_field():
+    quoting = Scripted(400, {"error": {"message": "Blocked: 'How do I set reasoning_effort?'"}})
+    with LoopbackJev() as server:
+        server.script(quoting, quoting)
+        server.outage = completion(100)
+        spec = PRESETS["ollama-semif"].model_copy(update={"base_url": server.url})
+        async with judges_at(server) as judges:
+            judge = await judges.get(spec)
+            with pytest.raises(Refused):
+                await judge.judge("How do I set reasoning_effort?", QUESTIONS)
+            await judge.judge(STATE, QUESTIONS)
+    assert server.requests[-1].body["reasoning_effort"] == "none"

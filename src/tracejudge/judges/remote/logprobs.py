@@ -38,14 +38,19 @@ async def ask(connection: Connection, state: Content, questions: Questions, fres
 
 async def _complete(connection: Connection, request: JsonObject, fresh: bool) -> JsonObject:
     """OpenAI refuses a field that it does not know, and names it."""
+    left_out = set(connection.refused_fields)
     while True:
-        hints = {k: v for k, v in _NO_THINKING.items() if k not in connection.refused_fields}
+        hints = {k: v for k, v in _NO_THINKING.items() if k not in left_out}
         try:
-            return await connection.post(request | hints, fresh=fresh)
+            reply = await connection.post(request | hints, fresh=fresh)
         except Refused as error:
-            if not (named := [field for field in hints if field in str(error)]):
+            if not (named := {field for field in hints if field in str(error)}):
                 raise
-            connection.refused_fields.update(named)
+            left_out |= named
+        else:
+            # Only now is it sure that the fields were at fault. A refusal may quote the state.
+            connection.refused_fields |= left_out
+            return reply
 
 
 def _was_cut(reply: JsonObject, read: int, context: int) -> bool:
