@@ -6,11 +6,11 @@ personal-data:
   evaluator:
     questions:
       personal_data:
-        instructions: Does the text contain contact details or an ID number?
+        instructions: Does the text include contact details or an identifying number?
         yes: >-
-          It includes a street address, phone number, email address, IP address, or a card, bank
-          account or ID number.
-        no: It includes none of these. A name, city or company alone does not count.
+          It has a street address, phone number, email address, IP address, or a card, bank account
+          or ID number.
+        no: It has none of them. A name, age, city or company is not one.
         combine: any
 
 refusal:
