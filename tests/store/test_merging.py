@@ -5,10 +5,12 @@ import random
 import uuid
 
 import msgspec
+import pytest
 
 from tracejudge.domain.batches import Batch
+from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.runs import Payload, RunWrite
-from tracejudge.store import projects, runs
+from tracejudge.store import projects, runs, strays
 from tracejudge.store.ingest import store_batch
 
 
@@ -86,3 +88,25 @@ async def test_a_cycle_of_parents_is_stored_and_read(database):
     lineage = (await database.read(runs.lineages, [a.id]))[a.id]
 
     assert [id for id, _ in lineage] == [b.id, a.id]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 2, 1)], ids=["in order", "backwards"])
+async def test_feedback_that_comes_first_has_no_say_in_a_runs_project_or_trace(database, order):
+    other = await database.write(projects.create, "other")
+    about = {"run_id": "run", "trace_id": "wrong", "project_id": other.id}
+    early = Feedback(id="early", key="k", created_at=1, modified_at=1, **about)
+    await database.write(strays.adopt_into_projects, [early])
+    writes = [
+        RunWrite(id="root", posted=True),
+        RunWrite(id="run", posted=True, parent_id="root"),
+        RunWrite(id="run", patched=True, parent_id="root", tags=["x"]),
+        RunWrite(id="child", posted=True, parent_id="run"),
+    ]
+
+    for place in order:
+        await database.write(store_batch, Batch([writes[place]]))
+
+    (default,) = await database.read(projects.search, name="default")
+    for id in ("run", "child"):
+        run = await database.read(runs.get, id)
+        assert (run.project_pk, run.trace_id) == (default.pk, "root")

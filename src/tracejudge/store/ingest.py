@@ -97,7 +97,7 @@ def _store_runs(
             project_pk = before.project_pk
         elif write.project_id or write.project_name:
             project_pk = project_named(write.project_id, write.project_name)
-        elif before and before.project_pk:
+        elif before and before.patched and before.project_pk:
             project_pk = before.project_pk
         else:
             project_pk = project_named(None, DEFAULT_PROJECT) if write.posted else NO_PROJECT
@@ -181,7 +181,8 @@ def _load(connection: Connection, ids: list[str]) -> dict[str, _Stored]:
             **{name: column[name] for name, bit in _STAND_INS.items() if not row.unsaid & bit},
             **{name: load_optional(column[name]) for name in _PAYLOAD_JSON},
         )
-        found[row.id] = _Stored(row, write)
+        # Of an empty run from `store.strays`, only feedback has spoken, and that has no say.
+        found[row.id] = _Stored(row, write if row.posted or row.patched else RunWrite(id=row.id))
     return found
 
 
@@ -191,7 +192,7 @@ def _derive_traces(connection: Connection, writes: list[RunWrite]) -> dict[str, 
     if not parents:
         return {}
     query = sa.select(runs.c.id, runs.c.trace_id).where(runs.c.id.in_(set(parents.values())))
-    known = dict(connection.execute(query).all())
+    known = dict(connection.execute(query.where(runs.c.posted | runs.c.patched)).all())
     known |= {write.id: write.trace_id for write in writes if write.trace_id}
     for id in parents:
         top, path = id, {id}
