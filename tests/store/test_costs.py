@@ -156,6 +156,10 @@ PLANS = {
         lambda c, rule: new_queue(c, rule, add_work(c, rule, 2)),
         "SEARCH review_items USING INDEX sqlite_autoindex_review_items_2 (subject=?)",
     ),
+    "a queue's reviewers": (
+        lambda c, _: reviews.tallies(c, 1),
+        "SEARCH review_marks USING INDEX sqlite_autoindex_review_marks_1 (item_pk=?)",
+    ),
     "the next item": (
         lambda c, rule: reviews.reserve_next(c, new_queue(c, rule, add_work(c, rule, 1)), "h", "r"),
         "SEARCH review_items USING INDEX review_items_held (holder=?)",

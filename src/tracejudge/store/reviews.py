@@ -207,8 +207,8 @@ def tallies(connection: Connection, queue_pk: int) -> list[Tally]:
     who = (marks.c.reviewer, api_keys.c.name)
     query = (
         sa.select(*who, sa.func.count(), sa.func.max(marks.c.marked_at))
-        .select_from(_COMPLETED.join(items, items.c.pk == marks.c.item_pk))
-        .where(items.c.queue_pk == queue_pk)
+        .select_from(_COMPLETED)
+        .where(marks.c.item_pk.in_(sa.select(items.c.pk).where(items.c.queue_pk == queue_pk)))
         .group_by(*who)
         .order_by(sa.func.count().desc(), api_keys.c.name)
     )
