@@ -8,6 +8,7 @@ is the ratio of CPU times over the ratio of work, so over 1 is worse than linear
 """
 
 import argparse
+import warnings
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -90,6 +91,9 @@ def main() -> None:
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(unknown)}")
 
+    warnings.filterwarnings(
+        "ignore", r".*\(\) is deprecated"
+    )  # the SDK's older calls, still in use
     every = []
     for name in options.groups or GROUPS:
         group, rows = GROUPS[name], measure(name, options.seed)
