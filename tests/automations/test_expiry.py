@@ -13,7 +13,7 @@ from tracejudge.domain.review import QueueDefinition
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.automations import editing, steps
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import (
     datasets,
     destinations,

@@ -7,7 +7,7 @@ from tests import postgres
 from tracejudge.domain.automations import Actions
 from tracejudge.domain.rules import Policy
 from tracejudge.rules.automations import editing
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import backfills, logs, migrations, rules, schema
 from tracejudge.store.postgres import PostgresDatabase
 from tracejudge.store.sqlite import SQLiteDatabase

@@ -12,7 +12,7 @@ from tracejudge.domain.links import Links
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.automations import editing, steps
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import datasets, deletion, leases, logs, projects, queue, rules, schema
 from tracejudge.store.ingest import store_batch
 from tracejudge.store.leases import Priority

@@ -18,6 +18,7 @@ from tracejudge.review import answering
 from tracejudge.rules import editing, explanations
 from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.automations import targets
+from tracejudge.rules.places import Place
 from tracejudge.store import (
     evaluators,
     experiments,
@@ -187,7 +188,7 @@ def asking(connection, rule, count):
     """One more evaluator on the rule's project."""
     definition = Definition(questions={f"q{number}": QUESTION for number in range(count)})
     evaluator = evaluators.create(connection, "e", definition, None)
-    place = editing.Place(rule.project_id)
+    place = Place(rule.project_id)
     return editing.attach(connection, "r", place, evaluator, Policy(), enabled=True)
 
 
@@ -203,7 +204,7 @@ def listing_automations(connection, count):
     rule = new_rule(connection)
     actions, place = (
         Actions(queue_id=new_queue(connection, rule, []).id),
-        editing.Place(rule.project_id),
+        Place(rule.project_id),
     )
     every = [automations.create(connection, "a", place, Policy(), actions) for _ in range(count)]
     return lambda: targets.of_each(connection, every)

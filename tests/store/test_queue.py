@@ -17,6 +17,7 @@ from tracejudge.judges.protocol import Unavailable
 from tracejudge.rules import editing
 from tracejudge.rules.claiming import Claims
 from tracejudge.rules.outcomes import Claim
+from tracejudge.rules.places import Place
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.readiness import MAX_CRASHES
 from tracejudge.store import evaluators, feedback, leases, logs, projects, queue, results, schema
@@ -29,7 +30,7 @@ VERDICT = Verdict({"upset": Answer(QUESTION, (0.75, 0.25), "a-model")})
 
 
 def new_rule(connection):
-    place = editing.Place(projects.create(connection, str(uuid.uuid4())).id)
+    place = Place(projects.create(connection, str(uuid.uuid4())).id)
     evaluator = evaluators.create(connection, "e", Definition(questions={"upset": QUESTION}), None)
     return editing.attach(connection, "r", place, evaluator, Policy(), enabled=True)
 

@@ -26,7 +26,7 @@ from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.evaluations import Status, answer_fields
 from tracejudge.domain.rules import Automation
 from tracejudge.rules import backfill, explanations, preview, retries
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import backfills, logs, rules
 
 router = new_router("evaluations")
@@ -62,7 +62,7 @@ async def preview_rule(workspace: TheWorkspace, body: TrialBody) -> replies.Rule
     """With `backfill_from`, it also estimates that backfill. Nothing is stored."""
     rule = await workspace.database.read(rules.get, body.rule_id) if body.rule_id else None
     trial = preview.Trial(
-        Place(rule.project_id, rule.dataset_id) if rule else body.place,
+        Place.of(rule) if rule else body.place,
         body.definition(workspace.definition_of(rule.evaluator) if rule else None),
         body.policy(rule.policy if rule else None),
         rule,

@@ -14,7 +14,7 @@ from tracejudge.domain.judges import JudgeSpec, Provider
 from tracejudge.domain.rules import AnyRule, Policy, Rule
 from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.rules.drafts import headers_kept
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 
 
 class EvaluatorFields(BaseModel):

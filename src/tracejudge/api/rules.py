@@ -17,6 +17,7 @@ from tracejudge.domain.rules import AnyRule, Automation
 from tracejudge.domain.validation import refuse_repeated_names
 from tracejudge.rules import backfill, editing
 from tracejudge.rules.automations import editing as automations
+from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import evaluators, rules
 
@@ -138,7 +139,7 @@ async def update_rule(
 async def _change_automation(
     workspace: Workspace, automation: Automation, body: RuleChange, since: Micros | None
 ) -> Automation:
-    place = editing.Place(automation.project_id, automation.dataset_id)
+    place = Place.of(automation)
     policy = body.policy(automation.policy)
     past = await workspace.database.read(backfill.plan, place, policy, since, automation)
 

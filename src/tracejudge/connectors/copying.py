@@ -15,6 +15,7 @@ from tracejudge.domain.rules import Policy
 from tracejudge.domain.validation import describe
 from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.rules import drafts, editing
+from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import rules
 
@@ -75,7 +76,7 @@ async def _copy(
         editing.check_fit(definition, policy, on_dataset=False)
         copy.outcome = "copyable"
     else:
-        place = editing.Place(link.project_id)
+        place = Place(link.project_id)
         new = await editing.create_rule(
             workspace, copy.name, place, definition, policy, enabled=False
         )

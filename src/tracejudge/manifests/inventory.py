@@ -11,7 +11,7 @@ from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.review import Queue
 from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.manifests.values import NamedPlace
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import (
     alerts,

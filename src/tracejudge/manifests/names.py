@@ -7,7 +7,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.spelling import did_you_mean
 from tracejudge.manifests.inventory import Inventory
 from tracejudge.manifests.values import NamedPlace
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 
 
 class Names:

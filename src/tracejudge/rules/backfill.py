@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.rules import AnyRule, Policy, Rule
-from tracejudge.rules.editing import Place, count_since
+from tracejudge.rules.editing import count_since
+from tracejudge.rules.places import Place
 from tracejudge.rules.selector import entry_for
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, bulk, rules, selection

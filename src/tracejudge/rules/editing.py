@@ -1,7 +1,6 @@
 """Creating and changing evaluators and rules. Whatever can be checked is checked before saving."""
 
-from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -9,38 +8,13 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.evaluators import Definition, Evaluator
-from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, BaseRule, Policy, Rule
 from tracejudge.rules.drafts import Draft, draft, draft_if_changed
+from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, datasets, evaluators, logs, projects, rules, selection
+from tracejudge.store import backfills, bulk, evaluators, logs, rules, selection
 
 Model = TypeVar("Model", bound=BaseModel)
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a rule works: on a project, or on the experiments of a dataset."""
-
-    project_id: str | None = None
-    dataset_id: str | None = None
-
-    def __post_init__(self) -> None:
-        if bool(self.project_id) == bool(self.dataset_id):
-            raise Invalid("A rule needs a project or a dataset, and not both.")
-
-    @classmethod
-    def of(cls, rule: BaseRule) -> Self:
-        return cls(rule.project_id, rule.dataset_id)
-
-    def projects(self, connection: Connection) -> list[Project]:
-        if self.project_id:
-            return [projects.get(connection, self.project_id)]
-        dataset = datasets.get(connection, self.dataset_id or "")
-        return projects.search(connection, dataset_id=dataset.id)
-
-    def project_pks(self, connection: Connection) -> list[int]:
-        return [project.pk for project in self.projects(connection)]
 
 
 def check_fit(definition: Definition, policy: Policy, *, on_dataset: bool) -> None:

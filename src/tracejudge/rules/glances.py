@@ -8,7 +8,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.state import StateTemplate, paths_in
 from tracejudge.rules import preview
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import selection, subjects
 
 RECENT_RUNS = 5_000

@@ -18,10 +18,10 @@ from tracejudge.domain.state import MissingValue, StateTemplate, Subject
 from tracejudge.judges.protocol import Judge, JudgeError
 from tracejudge.judges.windows import estimate_tokens
 from tracejudge.rules import advice, drafts, editing
-from tracejudge.rules.editing import Place
 from tracejudge.rules.learning import escalation
 from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.panel import Panel
+from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import rules, selection, subjects
 

@@ -6,7 +6,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluations import CAUSES, Evaluation
 from tracejudge.domain.rules import AnyRule
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import logs, queue, rules, runs, selection
 from tracejudge.store.database import Database
 from tracejudge.store.leases import Priority
@@ -54,9 +54,7 @@ def _retry(connection: Connection, rule_id: str, chunk: list[Evaluation]) -> Non
     current = [item.pk for item in chunk if item.version_pk == rule.version_pk]
     queue.requeue(connection, current, Priority.BACKFILL)
     earlier = [
-        queue.Entry(
-            rule, Candidate(item.subject, item.revision, item.project_pk, item.trace_id), now
-        )
+        queue.Entry(rule, Candidate.of(item), now)
         for item in chunk
         if item.version_pk != rule.version_pk
     ]

@@ -12,7 +12,7 @@ from tracejudge.domain.rules import Automation, Policy
 from tracejudge.rules import editing
 from tracejudge.rules.automations import targets
 from tracejudge.rules.backfill import Past
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import backfills, bulk, destinations, evaluators, rules, selection
 
 

@@ -13,7 +13,7 @@ from tracejudge.domain.review import NewItem, Queue, QueueDefinition
 from tracejudge.domain.rules import Rule
 from tracejudge.learning.choosing import worth_labelling
 from tracejudge.learning.examples import Example, groups_of
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import feedback, labelled, labels, review_items, review_queues, rules, runs
@@ -54,7 +54,7 @@ async def label_more(
 
 
 def _draw(connection: Connection, rule: Rule, count: int, keys: Sequence[str]) -> _Draw:
-    project_pks = Place(rule.project_id, rule.dataset_id).project_pks(connection)
+    project_pks = Place.of(rule).project_pks(connection)
     given = labels.standing(connection, project_pks, keys)
     queue = review_queues.named(connection, queue_name(rule))
     queued = review_items.waiting_subjects(connection, queue.pk) if queue else set()

@@ -15,7 +15,7 @@ from tracejudge.domain.questions import Questions
 from tracejudge.domain.rules import Rule
 from tracejudge.ingest.rows import BadRow, Record, labels_in, records_in
 from tracejudge.ingest.tables import NOT_UTF_8
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import (
@@ -154,7 +154,7 @@ def _look_up(
     connection: Connection, rule: Rule, rows: Sequence[_Row], questions: Questions
 ) -> tuple[dict[str, Subject], dict[tuple[Subject, str], int | None]]:
     """The runs or threads that the rows name, and the labels that they have now."""
-    project_pks = set(Place(rule.project_id, rule.dataset_id).project_pks(connection))
+    project_pks = set(Place.of(rule).project_pks(connection))
     placed: dict[str, Subject] = {}
     for ids in bulk.chunks({row.subject for row in rows if row.subject}):
         placed |= labelled.placed(connection, project_pks, ids, of_threads=rule.policy.threads)

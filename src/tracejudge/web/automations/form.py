@@ -12,8 +12,9 @@ from tracejudge.domain.automations import Actions
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, check_name
 from tracejudge.domain.rules import Automation, Policy
-from tracejudge.rules import backfill, editing
+from tracejudge.rules import backfill
 from tracejudge.rules.automations import editing as automations
+from tracejudge.rules.places import Place
 from tracejudge.store import backfills, datasets, destinations, evaluators, review_queues, rules
 from tracejudge.web.controls import as_input
 from tracejudge.web.evaluators import live, policy_fields
@@ -53,9 +54,9 @@ async def _opened(request: Request, workspace: TheWorkspace) -> Opened:
     origin = {**request.query_params, **request.path_params}
     if id := origin.get("automation_id"):
         found = await workspace.database.read(rules.get_automation, id)
-        place = editing.Place(found.project_id, found.dataset_id)
+        place = Place.of(found)
         return Opened(await Home.of(workspace, place), found)
-    place = editing.Place(origin.get("project_id"), origin.get("dataset_id"))
+    place = Place(origin.get("project_id"), origin.get("dataset_id"))
     return Opened(await Home.of(workspace, place), None)
 
 

@@ -11,7 +11,7 @@ from tracejudge.domain.destinations import Destination
 from tracejudge.domain.rules import Automation, Rule
 from tracejudge.rules import explanations
 from tracejudge.rules.automations import targets
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import covering, logs, projects, rules, runs
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
@@ -74,7 +74,7 @@ TheAutomation = Annotated[Automation, Depends(_automation)]
 
 
 async def _home(workspace: TheWorkspace, automation: TheAutomation) -> Home:
-    return await Home.of(workspace, Place(automation.project_id, automation.dataset_id))
+    return await Home.of(workspace, Place.of(automation))
 
 
 TheHome = Annotated[Home, Depends(_home)]

@@ -17,7 +17,7 @@ from tracejudge.domain.state import StateTemplate
 from tracejudge.judges.protocol import JudgeInfo
 from tracejudge.manifests import templates
 from tracejudge.rules import editing
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.rules.preview import Trial
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import datasets, evaluators, projects, rules
@@ -78,7 +78,7 @@ class Editor:
         read = workspace.database.read
         if rule_id := origin.get("rule_id"):
             rule = await read(rules.get, rule_id)
-            home = await Home.of(workspace, Place(rule.project_id, rule.dataset_id))
+            home = await Home.of(workspace, Place.of(rule))
             definition = workspace.definition_of(rule.evaluator)
             return cls(workspace, home, rule.name, definition, rule.policy, rule=rule)
 

@@ -8,6 +8,7 @@ from tracejudge.domain.errors import NotFound
 from tracejudge.domain.rules import AnyRule, Automation
 from tracejudge.rules import backfill, editing, preview, retries
 from tracejudge.rules.automations import editing as automations
+from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
 from tracejudge.store import backfills, rules
 from tracejudge.web.errors import at_field
@@ -49,7 +50,7 @@ async def _switch(workspace: Workspace, rule: AnyRule, *, enabled: bool) -> None
 
 @router.post("/rules/{rule_id}/delete", dependencies=EDITORS)
 async def delete(request: Request, workspace: TheWorkspace, rule: Either) -> Response:
-    home = await Home.of(workspace, editing.Place(rule.project_id, rule.dataset_id))
+    home = await Home.of(workspace, Place.of(rule))
     await workspace.database.write(rules.delete, rule.id)
     tab = "automations" if isinstance(rule, Automation) else "evaluators"
     return redirect(request, f"{home.path}/{tab}", "Deleted")

@@ -7,7 +7,7 @@ from fastapi import Depends, Path, Request, Response
 
 from tracejudge.domain.rules import Rule
 from tracejudge.manifests import changes, headers, writing
-from tracejudge.rules.editing import Place
+from tracejudge.rules.places import Place
 from tracejudge.store import evaluators, logs, rules
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
@@ -27,7 +27,7 @@ TheRule = Annotated[Rule, Depends(_rule)]
 
 
 async def _home(workspace: TheWorkspace, rule: TheRule) -> Home:
-    return await Home.of(workspace, Place(rule.project_id, rule.dataset_id))
+    return await Home.of(workspace, Place.of(rule))
 
 
 TheHome = Annotated[Home, Depends(_home)]
