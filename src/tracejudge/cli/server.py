@@ -72,7 +72,8 @@ def _run(settings: Settings, main: Coroutine[None, None, None]) -> None:
     logs.install(settings.log_format, settings.log_level)
     os.umask(0o077)
     # The database threads need the GIL for moments only, and by default wait 5 ms for it each time.
-    sys.setswitchinterval(0.0002)
+    # Below this, handing it back and forth costs more than the waiting.
+    sys.setswitchinterval(0.0005)
     loop_factory = uvicorn.Config(app="", log_config=None).get_loop_factory()
     with asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(main)

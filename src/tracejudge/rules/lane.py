@@ -18,6 +18,11 @@ LONGEST_RETRY_AFTER_SECONDS = 3600.0
 FAULTS_BEFORE_PAUSE = 5
 FULL_SECONDS_BEFORE_BEHIND = 10.0
 NEWS_SECONDS = 10.0
+# Work is claimed ahead, so that a state is ready when a slot frees. A claim waits behind other
+# writes, and a quick judge gets through several states meanwhile.
+QUICK_SECONDS = 0.25
+CLAIMS_PER_SLOT = 2
+CLAIMS_PER_QUICK_SLOT = 4
 
 
 class Lane:
@@ -27,9 +32,8 @@ class Lane:
         self.hold: Hold | None = None
         self.has_answered = False
         self.slots = Slots(judge.info.capacity)
-        # Twice what the judge takes, so that the next state is ready when a slot frees.
-        self._most_claimed = 2 * judge.info.capacity
-        self._window = self._most_claimed
+        self._claims_per_slot = CLAIMS_PER_SLOT
+        self._window = CLAIMS_PER_SLOT * judge.info.capacity
         self._paused_until = 0.0
         self._pauses_in_a_row = 0
         self._faults_in_a_row = 0
@@ -43,7 +47,7 @@ class Lane:
 
     @property
     def room(self) -> int:
-        window = min(self._window, 2 * self.slots.size)
+        window = min(self._window, self._claims_per_slot * self.slots.size)
         return 0 if self.is_paused else max(0, window - self._claimed)
 
     @property
@@ -83,21 +87,23 @@ class Lane:
 
     async def ask(self, state: Content, questions: Questions, *, fresh: bool = False) -> Verdict:
         """For a caller that holds one of the slots. The lane learns from how it went."""
-        call = self.judge.judge(state, questions, fresh=fresh)
+        call, began = self.judge.judge(state, questions, fresh=fresh), time.monotonic()
         try:
             verdict = await metrics.judged(self.judge.info.name, call)
         except JudgeError as error:
             self.note_error(error)
             raise
-        self.note_answer()
+        self._note_answer(time.monotonic() - began)
         return verdict
 
-    def note_answer(self) -> None:
+    def _note_answer(self, seconds: float) -> None:
         self.hold, self.has_answered, self._heard_at = None, True, time.monotonic()
         self._faults_in_a_row = 0
+        is_quick = seconds < QUICK_SECONDS
+        self._claims_per_slot = CLAIMS_PER_QUICK_SLOT if is_quick else CLAIMS_PER_SLOT
         if not self.is_paused:
             self._pauses_in_a_row = 0
-            self._window = min(self._window + 1, self._most_claimed)
+            self._window = min(self._window + 1, self._claims_per_slot * self.judge.info.capacity)
 
     def note_error(self, error: JudgeError) -> None:
         self._last_error = str(error)
