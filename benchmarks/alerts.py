@@ -23,8 +23,8 @@ from benchmarks import million
 from tests.servers import Server
 from tracejudge.domain import clock
 from tracejudge.store import bulk, schema
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 from tracejudge.store.charts import blocks, counting
-from tracejudge.store.sqlite import SQLiteDatabase
 
 PATH = f"/platform/alerts/{million.PROJECT_ID}"
 SCORE, CHANGE = {"attribute": "feedback_score"}, {"threshold_multiplier": 2}

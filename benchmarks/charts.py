@@ -25,9 +25,10 @@ from tests.servers import Server, eventually
 from tests.web.browser import Visitor
 from tracejudge.domain.questions import Choice, Noul, Score
 from tracejudge.ingest.otlp import read_otlp
-from tracejudge.store import ingest, projects, results, runs
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 from tracejudge.store.charts import blocks, counting, splits
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store.judging import results
+from tracejudge.store.tracing import ingest, projects, runs
 
 REPEATS = 9
 CASES = {

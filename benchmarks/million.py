@@ -30,7 +30,9 @@ from tracejudge.domain.rules import Policy, Rule
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.workspace import Workspace
 from tracejudge.settings import Settings
-from tracejudge.store import bulk, evaluators, ingest, migrations, projects, rules, schema
+from tracejudge.store import bulk, migrations, schema
+from tracejudge.store.judging import evaluators, rules
+from tracejudge.store.tracing import ingest, projects
 
 RUNS = 1_000_000
 SPAN = 30 * clock.DAY

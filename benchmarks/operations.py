@@ -25,7 +25,7 @@ from tests.rig import Rig, ago
 from tests.servers import Server, eventually
 from tracejudge.domain.answers import Verdict
 from tracejudge.monitoring import metrics
-from tracejudge.store import backlog
+from tracejudge.store.judging import backlog
 
 QUEUE_UP = """
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)

@@ -17,8 +17,8 @@ import sqlalchemy as sa
 from tests.servers import Server
 from tests.web.browser import Visitor
 from tracejudge.domain import clock
-from tracejudge.store import projects
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
+from tracejudge.store.tracing import projects
 
 PROJECTS = 1000
 RUNS = 1_000_000

@@ -25,7 +25,7 @@ from tests.loopback_jev import LoopbackJev
 from tests.receivers import Receiver
 from tests.rig import Rig
 from tests.servers import Server, eventually
-from tracejudge.store.postgres import engine_for
+from tracejudge.store.backends.postgres import engine_for
 
 SENDS_PER_SECOND = 4
 TURNS_PER_THREAD = 4

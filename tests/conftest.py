@@ -7,8 +7,8 @@ from tests import postgres
 from tests.loopback_jev import LoopbackJev
 from tests.rig import Rig
 from tests.servers import Server
-from tracejudge.store.postgres import PostgresDatabase
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store.backends.postgres import PostgresDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,9 +4,9 @@ from tracejudge.domain.answers import Answer, Verdict
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.rules import Policy
 from tracejudge.rules.outcomes import Claim
-from tracejudge.store import evaluators, queue, results, rules
+from tracejudge.store.judging import evaluators, queue, results, rules
+from tracejudge.store.judging.selection import Candidate
 from tracejudge.store.leases import Priority
-from tracejudge.store.selection import Candidate
 
 
 def new_rule(connection, project, questions, *, name="checks", threads=False):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.alerts.world import World
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 
 
 @pytest.fixture

@@ -6,7 +6,10 @@ from tests.alerts.world import ERRORS, LINKS, QUESTIONS, SHARE_UPSET
 from tracejudge.alerts import checking, editing
 from tracejudge.domain import clock
 from tracejudge.domain.rules import Policy
-from tracejudge.store import alert_series, alerts, changes, evaluators, rules, schema
+from tracejudge.store import schema
+from tracejudge.store.alerts import alert_series, alerts
+from tracejudge.store.judging import evaluators, rules
+from tracejudge.store.tracing import changes
 
 BOTH = ["firing", "recovered"]
 

@@ -9,7 +9,9 @@ from tests.servers import eventually
 from tracejudge.alerts import editing
 from tracejudge.domain.errors import Conflict
 from tracejudge.domain.questions import Choice
-from tracejudge.store import destinations, evaluators, queue, rules, schema
+from tracejudge.store import schema
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import evaluators, queue, rules
 from tracejudge.store.leases import Priority
 
 LAG = {"attribute": "evaluator_lag", "threshold": 60}

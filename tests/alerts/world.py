@@ -19,22 +19,12 @@ from tracejudge.domain.questions import Choice, Noul
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.outcomes import Claim
-from tracejudge.store import (
-    alerts,
-    deliveries,
-    destinations,
-    evaluators,
-    imports,
-    ingest,
-    leases,
-    projects,
-    queue,
-    results,
-    rules,
-    runs,
-    schema,
-)
-from tracejudge.store.selection import Candidate
+from tracejudge.store import leases, schema
+from tracejudge.store.alerts import alerts
+from tracejudge.store.deliveries import deliveries, destinations
+from tracejudge.store.judging import evaluators, queue, results, rules
+from tracejudge.store.judging.selection import Candidate
+from tracejudge.store.tracing import imports, ingest, projects, runs
 
 LINKS = Links("http://tracejudge.test")
 UPSET, TOPIC = Noul(instructions="Upset?"), Choice(criteria={"billing": None, "other": None})

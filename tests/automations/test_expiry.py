@@ -14,19 +14,17 @@ from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.automations import editing, steps
 from tracejudge.rules.places import Place
-from tracejudge.store import (
-    datasets,
-    destinations,
-    projects,
-    queue,
-    retention,
-    review_queues,
-    schema,
-)
-from tracejudge.store.ingest import store_batch
+from tracejudge.store import schema
+from tracejudge.store.datasets import datasets
+from tracejudge.store.deletion import retention
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import queue
+from tracejudge.store.judging.selection import Candidate
+from tracejudge.store.review import review_queues
 from tracejudge.store.schema.deliveries import delivery_bodies
 from tracejudge.store.schema.review import review_items
-from tracejudge.store.selection import Candidate
+from tracejudge.store.tracing import projects
+from tracejudge.store.tracing.ingest import store_batch
 
 RUN = str(uuid.uuid4())
 TABLES = schema.runs, schema.evaluations, review_items, delivery_bodies, schema.examples

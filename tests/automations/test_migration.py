@@ -8,9 +8,10 @@ from tracejudge.domain.automations import Actions
 from tracejudge.domain.rules import Policy
 from tracejudge.rules.automations import editing
 from tracejudge.rules.places import Place
-from tracejudge.store import backfills, logs, migrations, rules, schema
-from tracejudge.store.postgres import PostgresDatabase
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store import migrations, schema
+from tracejudge.store.backends.postgres import PostgresDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
+from tracejudge.store.judging import backfills, logs, rules
 
 RULE = """INSERT INTO rules
     (id, name, project_pk, evaluator_pk, definition, enabled, live_since, created_at, updated_at)

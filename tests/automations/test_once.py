@@ -13,10 +13,14 @@ from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules.automations import editing, steps
 from tracejudge.rules.places import Place
-from tracejudge.store import datasets, deletion, leases, logs, projects, queue, rules, schema
-from tracejudge.store.ingest import store_batch
+from tracejudge.store import leases, schema
+from tracejudge.store.datasets import datasets
+from tracejudge.store.deletion import deletion
+from tracejudge.store.judging import logs, queue, rules
+from tracejudge.store.judging.selection import Candidate
 from tracejudge.store.leases import Priority
-from tracejudge.store.selection import Candidate
+from tracejudge.store.tracing import projects
+from tracejudge.store.tracing.ingest import store_batch
 
 RUN = str(uuid.uuid4())
 

@@ -12,8 +12,10 @@ from tracejudge.domain.batches import Batch
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.questions import Choice, Noul, Score
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import bulk, deletion, feedback, ingest, projects, runs, schema, trees
+from tracejudge.store import bulk, schema
 from tracejudge.store.charts import blocks, counting, splits
+from tracejudge.store.deletion import deletion
+from tracejudge.store.tracing import feedback, ingest, projects, runs, trees
 
 START = 20_000 * clock.DAY
 SPAN = 6 * clock.HOUR

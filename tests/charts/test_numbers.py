@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from tests.charts.history import SPAN, START, History
 from tracejudge.domain import clock
 from tracejudge.domain.rules import Filters
-from tracejudge.store import feedback, runs, schema, threads
+from tracejudge.store import schema
 from tracejudge.store.charts import blocks, reading, splits
 from tracejudge.store.charts.cells import MAX_TEXT, OTHER, TRACES, Label, Topic
+from tracejudge.store.tracing import feedback, runs, threads
 from tracejudge.web.charts import board
 from tracejudge.web.charts.choices import Choices
 from tracejudge.web.time_ranges import TimeRange, iso

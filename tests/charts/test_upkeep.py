@@ -17,8 +17,9 @@ from tracejudge.domain.questions import Noul, Score
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules import deletion
 from tracejudge.rules.recounting import Recounter
-from tracejudge.store import ingest, projects, runs, schema
+from tracejudge.store import schema
 from tracejudge.store.charts import blocks, counting, reading, splits
+from tracejudge.store.tracing import ingest, projects, runs
 from tracejudge.web.charts import board
 from tracejudge.web.charts.choices import Choices
 from tracejudge.web.time_ranges import TimeRange

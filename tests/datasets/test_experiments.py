@@ -13,8 +13,9 @@ from tracejudge.datasets.uploads import ExampleFields, Upload
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import datasets, experiments, projects
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.datasets import datasets, experiments
+from tracejudge.store.tracing import projects
+from tracejudge.store.tracing.ingest import store_batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

@@ -11,9 +11,10 @@ from tracejudge.domain.batches import Batch
 from tracejudge.domain.runs import RunWrite
 from tracejudge.domain.state import Subject
 from tracejudge.rules import deletion
-from tracejudge.store import datasets, experiments, projects, runs
-from tracejudge.store import deletion as deletion_store
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.datasets import datasets, experiments
+from tracejudge.store.deletion import deletion as deletion_store
+from tracejudge.store.tracing import projects, runs
+from tracejudge.store.tracing.ingest import store_batch
 
 
 @pytest.fixture

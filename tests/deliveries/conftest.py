@@ -10,7 +10,7 @@ from tracejudge.deliveries import editing
 from tracejudge.deliveries.courier import Courier
 from tracejudge.domain.deliveries import Message
 from tracejudge.domain.destinations import Address
-from tracejudge.store import deliveries
+from tracejudge.store.deliveries import deliveries
 
 
 class Post:

@@ -4,7 +4,7 @@ from standardwebhooks import Webhook
 
 from tests.receivers import Receiver
 from tracejudge.deliveries import editing
-from tracejudge.store import deliveries, outbox
+from tracejudge.store.deliveries import deliveries, outbox
 
 
 async def test_a_retry_has_the_same_id_and_a_signature_that_verifies(post, receiver):

@@ -8,7 +8,8 @@ from tracejudge.domain.clock import DAY, HOUR, MINUTE, SECOND
 from tracejudge.domain.deliveries import NotDelivered
 from tracejudge.domain.destinations import Address
 from tracejudge.domain.errors import Conflict
-from tracejudge.store import deliveries, destinations, leases, outbox, schema
+from tracejudge.store import leases, schema
+from tracejudge.store.deliveries import deliveries, destinations, outbox
 
 DOWN = NotDelivered("Down.")
 REFUSED = NotDelivered("Refused.", is_final=True)

@@ -7,7 +7,7 @@ import sys
 
 from tests import needs
 from tracejudge.monitoring import logs
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 from tracejudge.work.loop import Loop
 
 

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from tests import postgres
 from tracejudge.domain import clock
-from tracejudge.store import bulk, changes, leases, projects, schema, timers
+from tracejudge.store import bulk, leases, schema, timers
+from tracejudge.store.backends.postgres import PostgresDatabase
 from tracejudge.store.database import announce
-from tracejudge.store.postgres import PostgresDatabase
+from tracejudge.store.tracing import changes, projects
 
 LEASE = clock.SECOND
 

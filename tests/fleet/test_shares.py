@@ -9,7 +9,8 @@ from tracejudge.domain import clock
 from tracejudge.judges.local import LocalJudge
 from tracejudge.rules.fleet_lanes import HESITATION_SECONDS, LocalLane
 from tracejudge.rules.slots import Slots
-from tracejudge.store import leases, shares
+from tracejudge.store import leases
+from tracejudge.store.judging import shares
 
 
 class Holders:

@@ -16,9 +16,10 @@ from tracejudge.domain.batches import Batch, Rejection
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.ingest.importing import import_file
 from tracejudge.rules import deletion, expiry
-from tracejudge.store import projects, rejections, schema, trace_sizes
-from tracejudge.store.ingest import store_batch
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store import schema
+from tracejudge.store.backends.sqlite import SQLiteDatabase
+from tracejudge.store.tracing import projects, rejections, trace_sizes
+from tracejudge.store.tracing.ingest import store_batch
 
 
 def mode(path):

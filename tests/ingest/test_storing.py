@@ -6,7 +6,7 @@ from tests.ingest.wire import MULTIPART, PROTOBUF, export, multipart, new_id, sp
 from tracejudge.ingest.multipart import read_multipart
 from tracejudge.ingest.otlp import read_otlp
 from tracejudge.store import schema
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.tracing.ingest import store_batch
 
 # Four bytes a character, and too random for PostgreSQL to squeeze into an index entry.
 AWKWARD = "\0" + "".join(map(chr, random.Random(0).choices(range(0x20000, 0x2A000), k=3000)))

@@ -4,7 +4,7 @@ from tracejudge.manifests import applying, exporting, writing
 from tracejudge.manifests.problems import BadManifest
 from tracejudge.rules.workspace import Workspace
 from tracejudge.settings import Settings
-from tracejudge.store import backfills, evaluators, rules
+from tracejudge.store.judging import backfills, evaluators, rules
 
 
 class Installation:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tracejudge.store import backfills, evaluators, projects, rules
+from tracejudge.store.judging import backfills, evaluators, rules
+from tracejudge.store.tracing import projects
 
 SAMPLE = Path(__file__).with_name("sample.yaml").read_text()
 KEYED = """

@@ -8,7 +8,11 @@ import yaml
 
 from tracejudge.deliveries.editing import address_of
 from tracejudge.manifests import exporting, loading
-from tracejudge.store import alerts, destinations, evaluators, projects, review_queues, rules
+from tracejudge.store.alerts import alerts
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import evaluators, rules
+from tracejudge.store.review import review_queues
+from tracejudge.store.tracing import projects
 
 WHOLE = Path(__file__).with_name("whole.yaml").read_text()
 SECRETS = {"HOOK": "http://127.0.0.1:9/path-s3cret", "TOKEN": "t-s3cret", "ROUTING": "r-s3cret"}

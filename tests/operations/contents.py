@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tracejudge.store import schema
-from tracejudge.store.postgres import engine_for
+from tracejudge.store.backends.postgres import engine_for
 
 AWKWARD = ["", "tab\t, \\N and \\.\r\n", "naïve 日本語 🙂", "'; --"]
 _FLOATS = [0.1 + 0.2, -1e-300, 1.7976931348623157e308, 3.0]

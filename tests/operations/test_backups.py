@@ -11,9 +11,9 @@ from tests.servers import Server
 from tracejudge.access import shared_key
 from tracejudge.access.vault import Vault, key_from_file
 from tracejudge.domain.errors import Invalid
-from tracejudge.store import access
+from tracejudge.store.access import access
+from tracejudge.store.backends.postgres import PostgresDatabase
 from tracejudge.store.copying.ends import SQLiteEnd
-from tracejudge.store.postgres import PostgresDatabase
 
 
 @pytest.fixture

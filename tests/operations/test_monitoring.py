@@ -8,7 +8,8 @@ from tests.servers import eventually
 from tracejudge.domain import clock
 from tracejudge.domain.answers import Verdict
 from tracejudge.monitoring import metrics
-from tracejudge.store import backlog, schema, timers
+from tracejudge.store import schema, timers
+from tracejudge.store.judging import backlog
 
 
 def scrape(server, **options):

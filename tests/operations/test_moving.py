@@ -15,8 +15,9 @@ from tests.loopback_jev import LoopbackJev
 from tests.operations.contents import connected, contents, fill_empty_tables
 from tests.receivers import Receiver
 from tests.servers import Server
-from tracejudge.store import copying, projects, schema
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store import copying, schema
+from tracejudge.store.backends.sqlite import SQLiteDatabase
+from tracejudge.store.tracing import projects
 
 
 @pytest.fixture

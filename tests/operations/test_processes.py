@@ -16,8 +16,8 @@ from tests.servers import Server, Worker, eventually
 from tracejudge.access import shared_key
 from tracejudge.access.vault import Vault
 from tracejudge.domain.errors import Conflict
-from tracejudge.store import access
-from tracejudge.store.postgres import PostgresDatabase
+from tracejudge.store.access import access
+from tracejudge.store.backends.postgres import PostgresDatabase
 
 
 def test_a_worker_needs_postgres(command, tmp_path):

@@ -19,7 +19,7 @@ from tests.rig import Rig
 from tests.servers import Server, eventually
 from tests.teaching import answers_on, choosing, judged, learning, messages, topic_of
 from tests.web.browser import Visitor
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 
 ENCRYPTION_KEY = "a key for the sample of format 12"
 JUDGE_KEY = "sample-judge-key"

@@ -10,8 +10,10 @@ from tracejudge.domain.labels import Author, new_label
 from tracejudge.domain.questions import Score
 from tracejudge.domain.review import NewItem, QueueDefinition
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import access, labels, review_items, review_queues, reviews, schema
-from tracejudge.store.ingest import store_batch
+from tracejudge.store import schema
+from tracejudge.store.access import access
+from tracejudge.store.review import labels, review_items, review_queues, reviews
+from tracejudge.store.tracing.ingest import store_batch
 
 MOOD = Score(criteria=["calm", "cross", "furious"])
 

@@ -15,10 +15,13 @@ from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.rules import Policy
 from tracejudge.domain.runs import RunWrite
 from tracejudge.rules import expiry
-from tracejudge.store import backfills, changes, evaluators, projects, retention, rules, schema
-from tracejudge.store import runs as run_store
-from tracejudge.store.ingest import store_batch
-from tracejudge.store.runs import Position, RunQuery
+from tracejudge.store import schema
+from tracejudge.store.deletion import retention
+from tracejudge.store.judging import backfills, evaluators, rules
+from tracejudge.store.tracing import changes, projects
+from tracejudge.store.tracing import runs as run_store
+from tracejudge.store.tracing.ingest import store_batch
+from tracejudge.store.tracing.runs import Position, RunQuery
 
 
 def stored(rig, query):

@@ -14,9 +14,11 @@ from tracejudge.domain.batches import Batch
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.rules import deletion, expiry
-from tracejudge.store import feedback, projects, retention, schema
-from tracejudge.store import runs as run_store
-from tracejudge.store.ingest import store_batch
+from tracejudge.store import schema
+from tracejudge.store.deletion import retention
+from tracejudge.store.tracing import feedback, projects
+from tracejudge.store.tracing import runs as run_store
+from tracejudge.store.tracing.ingest import store_batch
 
 
 def note(id, **about):

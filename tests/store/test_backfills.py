@@ -2,7 +2,8 @@ import asyncio
 
 from tracejudge.domain.evaluators import Definition
 from tracejudge.domain.rules import Policy
-from tracejudge.store import backfills, evaluators, projects, rules
+from tracejudge.store.judging import backfills, evaluators, rules
+from tracejudge.store.tracing import projects
 
 
 def add_rule(connection, name):

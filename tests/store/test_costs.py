@@ -19,23 +19,14 @@ from tracejudge.rules import editing, explanations
 from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.automations import targets
 from tracejudge.rules.places import Place
-from tracejudge.store import (
-    evaluators,
-    experiments,
-    feedback,
-    leases,
-    projects,
-    queue,
-    results,
-    review_items,
-    review_queues,
-    reviews,
-    schema,
-    subjects,
-)
+from tracejudge.store import leases, schema
 from tracejudge.store.charts import counting
 from tracejudge.store.charts.blocks import Block
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.datasets import experiments
+from tracejudge.store.judging import evaluators, queue, results, subjects
+from tracejudge.store.review import review_items, review_queues, reviews
+from tracejudge.store.tracing import feedback, projects
+from tracejudge.store.tracing.ingest import store_batch
 
 STEPS = 6
 

@@ -15,8 +15,8 @@ from tracejudge.domain.filters import builder, parse, parse_thread_filter
 from tracejudge.domain.runs import Attachment, RunWrite
 from tracejudge.store import schema
 from tracejudge.store.filter_sql import matches, matches_in_projects, shortlists, thread_matches
-from tracejudge.store.ingest import store_batch
 from tracejudge.store.schema import runs
+from tracejudge.store.tracing.ingest import store_batch
 
 
 def uuid(number):

@@ -11,10 +11,12 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.rules import Filters
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import feedback_columns, ingest, listed, listing, projects, schema
-from tracejudge.store.feedback_columns import Column
+from tracejudge.store import schema
+from tracejudge.store.browsing import feedback_columns, listed, listing
+from tracejudge.store.browsing.feedback_columns import Column
+from tracejudge.store.browsing.listing import Cursor, Listing, Sort
 from tracejudge.store.filter_sql import shortlists
-from tracejudge.store.listing import Cursor, Listing, Sort
+from tracejudge.store.tracing import ingest, projects
 
 TONE = Column("judge", "tone")
 

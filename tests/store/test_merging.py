@@ -10,8 +10,9 @@ import pytest
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.runs import Payload, RunWrite
-from tracejudge.store import projects, runs, strays
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.deletion import strays
+from tracejudge.store.tracing import projects, runs
+from tracejudge.store.tracing.ingest import store_batch
 
 
 def life_of_a_run():

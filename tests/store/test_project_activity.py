@@ -3,7 +3,8 @@ import uuid
 from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import ingest, project_activity, projects
+from tracejudge.store.browsing import project_activity
+from tracejudge.store.tracing import ingest, projects
 
 
 def run(project, days_ago, seconds, **fields):

@@ -20,10 +20,12 @@ from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.places import Place
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.readiness import MAX_CRASHES
-from tracejudge.store import evaluators, feedback, leases, logs, projects, queue, results, schema
-from tracejudge.store.ingest import store_batch
+from tracejudge.store import leases, schema
+from tracejudge.store.judging import evaluators, logs, queue, results
+from tracejudge.store.judging.selection import Candidate
 from tracejudge.store.leases import Priority
-from tracejudge.store.selection import Candidate
+from tracejudge.store.tracing import feedback, projects
+from tracejudge.store.tracing.ingest import store_batch
 
 QUESTION = Noul(instructions="Upset?")
 VERDICT = Verdict({"upset": Answer(QUESTION, (0.75, 0.25), "a-model")})

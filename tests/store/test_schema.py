@@ -8,8 +8,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tracejudge.domain.errors import Conflict
-from tracejudge.store import migrations, projects, schema
-from tracejudge.store.sqlite import SQLiteDatabase
+from tracejudge.store import migrations, schema
+from tracejudge.store.backends.sqlite import SQLiteDatabase
+from tracejudge.store.tracing import projects
 
 
 async def test_the_migrations_add_up_to_the_schema(database):

@@ -7,8 +7,8 @@ import pytest
 from tracejudge.domain import clock
 from tracejudge.domain.batches import Batch
 from tracejudge.domain.runs import RunWrite
-from tracejudge.store import runs, trees
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.tracing import runs, trees
+from tracejudge.store.tracing.ingest import store_batch
 
 TRACE = str(uuid.uuid4())
 SETTLE = 5 * clock.SECOND

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from tracejudge.access.guesses import Guesses
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.projects import check_name
-from tracejudge.store import access
+from tracejudge.store.access import access
 from tracejudge.store.database import Database
 from tracejudge.store.snapshot import Snapshot
 

@@ -9,7 +9,7 @@ from tracejudge.access.vault import Vault
 from tracejudge.domain import jsontext
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Invalid
-from tracejudge.store import access
+from tracejudge.store.access import access
 from tracejudge.store.database import Database
 from tracejudge.store.snapshot import Snapshot
 

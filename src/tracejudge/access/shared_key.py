@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from tracejudge.access.vault import Vault
 from tracejudge.domain.errors import Conflict, Invalid
-from tracejudge.store import bulk, sealed
+from tracejudge.store import bulk
+from tracejudge.store.access import sealed
 
 
 def _opens(vault: Vault, value: str) -> bool:

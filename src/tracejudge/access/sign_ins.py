@@ -4,7 +4,7 @@ import secrets
 
 from tracejudge.access.keys import Key, Keys, digest
 from tracejudge.domain import clock
-from tracejudge.store import sign_ins
+from tracejudge.store.access import sign_ins
 from tracejudge.store.database import Database
 
 SESSION_LIFETIME = 14 * clock.DAY

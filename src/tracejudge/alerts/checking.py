@@ -15,7 +15,8 @@ from tracejudge.domain.alerts import Alert, Check, State
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import UserError
 from tracejudge.domain.links import Links
-from tracejudge.store import alert_series, alerts, bulk
+from tracejudge.store import bulk
+from tracejudge.store.alerts import alert_series, alerts
 from tracejudge.store.database import Database
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,8 @@ from tracejudge.domain.alerts import Alert, Definition, State
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.domain.links import Links
-from tracejudge.store import alerts, deliveries, destinations
+from tracejudge.store.alerts import alerts
+from tracejudge.store.deliveries import deliveries, destinations
 
 MAX_ALERTS = 500
 """In one project."""

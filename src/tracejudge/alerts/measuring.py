@@ -15,8 +15,10 @@ from tracejudge.domain.feedback import Kind
 from tracejudge.domain.questions import Choice
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.spelling import did_you_mean
-from tracejudge.store import alert_series, covering, projects
-from tracejudge.store.alert_series import Slot, Span
+from tracejudge.store.alerts import alert_series
+from tracejudge.store.alerts.alert_series import Slot, Span
+from tracejudge.store.judging import covering
+from tracejudge.store.tracing import projects
 
 LONGEST = 7 * clock.DAY
 MOST_STEPS = 130_000

@@ -21,7 +21,8 @@ from tracejudge.domain.filters.tree import all_of
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.links import Links
 from tracejudge.domain.projects import Project
-from tracejudge.store import alerts, deliveries
+from tracejudge.store.alerts import alerts
+from tracejudge.store.deliveries import deliveries
 
 _BY_HAND = {"resolved": "Someone marked it as resolved.", "deleted": "The alert was deleted."}
 _SHOWN_IN_CHAT = ("text", "blocks")

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from tracejudge.domain.alert_conditions import PERCENTILES, Condition
 from tracejudge.domain.clock import Micros
-from tracejudge.store.alert_series import Slot
+from tracejudge.store.alerts.alert_series import Slot
 
 Measure: TypeAlias = tuple[int, float | None, bool]
 """The `count`, `value` and `has_news` of a reading."""

@@ -13,7 +13,7 @@ from tracejudge.deliveries.editing import find_or_create
 from tracejudge.domain.automations import MAX_DESTINATIONS, Actions
 from tracejudge.domain.destinations import Address
 from tracejudge.domain.errors import Invalid
-from tracejudge.store import destinations
+from tracejudge.store.deliveries import destinations
 
 TARGETS = {
     "add_to_annotation_queue_id": "queue_id",

@@ -15,7 +15,7 @@ from tracejudge.domain.alerts import MAX_DESTINATIONS, Alert, Definition
 from tracejudge.domain.destinations import Address, Destination
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.store import destinations
+from tracejudge.store.deliveries import destinations
 
 MAX_BODY = 20_000
 

@@ -26,8 +26,10 @@ from tracejudge.deliveries import editing as addresses
 from tracejudge.domain.alerts import Alert, Definition
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.store import alerts, destinations, projects
+from tracejudge.store.alerts import alerts
 from tracejudge.store.database import Database
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.tracing import projects
 
 router = new_router("alerts")
 

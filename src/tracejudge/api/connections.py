@@ -13,7 +13,7 @@ from tracejudge.connectors.copying import Copy
 from tracejudge.connectors.editing import Change, NewConnection
 from tracejudge.domain import clock
 from tracejudge.domain.connections import Link
-from tracejudge.store import connections, written_answers
+from tracejudge.store.connections import connections, written_answers
 
 router = new_router("connections")
 

@@ -24,7 +24,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.datasets import LATEST, Dataset
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
-from tracejudge.store import datasets, examples
+from tracejudge.store.datasets import datasets, examples
 
 router = new_router("datasets")
 

@@ -19,7 +19,7 @@ from tracejudge.deliveries import editing, sending
 from tracejudge.domain.deliveries import Status
 from tracejudge.domain.destinations import Address, Destination
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.store import deliveries, destinations
+from tracejudge.store.deliveries import deliveries, destinations
 
 router = new_router("deliveries")
 

@@ -27,7 +27,7 @@ from tracejudge.domain.evaluations import Status, answer_fields
 from tracejudge.domain.rules import Automation
 from tracejudge.rules import backfill, explanations, preview, retries
 from tracejudge.rules.places import Place
-from tracejudge.store import backfills, logs, rules
+from tracejudge.store.judging import backfills, logs, rules
 
 router = new_router("evaluations")
 

@@ -41,8 +41,8 @@ from tracejudge.domain import filters
 from tracejudge.domain.datasets import LATEST, Example
 from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.store import datasets, examples
-from tracejudge.store.examples import ExampleQuery
+from tracejudge.store.datasets import datasets, examples
+from tracejudge.store.datasets.examples import ExampleQuery
 
 router = new_router("examples")
 

@@ -14,7 +14,7 @@ from tracejudge.api.routing import MAX_PAGE, READERS, Id, Ids, TheDatabase, TheW
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import experiments
+from tracejudge.store.datasets import experiments
 
 router = new_router("experiments")
 

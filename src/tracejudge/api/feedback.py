@@ -27,7 +27,8 @@ from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.ingest.feedback import read_feedback, read_score
 from tracejudge.review import sent
 from tracejudge.rules.wire import feedback_entry
-from tracejudge.store import feedback, labels
+from tracejudge.store.review import labels
+from tracejudge.store.tracing import feedback
 
 router = new_router("feedback")
 

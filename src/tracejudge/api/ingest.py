@@ -19,7 +19,7 @@ from tracejudge.ingest.multipart import read_multipart
 from tracejudge.ingest.otlp import otlp_reply, read_otlp
 from tracejudge.monitoring import metrics
 from tracejudge.review import sent
-from tracejudge.store import rejections
+from tracejudge.store.tracing import rejections
 
 router = new_router("ingest", prefix="")
 

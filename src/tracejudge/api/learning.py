@@ -13,7 +13,7 @@ from tracejudge.domain.learning import TERMS_NOTICE, Escalation, StudentSetting
 from tracejudge.rules.learning import switches, teacher
 from tracejudge.rules.learning.status import FittedCorrection, status_of
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import evaluators
+from tracejudge.store.judging import evaluators
 
 router = new_router("learning")
 

@@ -7,7 +7,7 @@ from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import AnyRule, Automation
 from tracejudge.rules import explanations
 from tracejudge.rules.explanations import R
-from tracejudge.store import backfills, logs
+from tracejudge.store.judging import backfills, logs
 
 _OUTCOMES = {"done": "success", "skipped": "skipped", "partial": "error", "failed": "error"}
 _ACTION_NAMES = {

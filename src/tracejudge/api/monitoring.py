@@ -24,8 +24,9 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Conflict, Overloaded
 from tracejudge.monitoring import metrics
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backlog, migrations
+from tracejudge.store import migrations
 from tracejudge.store.database import Database
+from tracejudge.store.judging import backlog
 
 log = logging.getLogger(__name__)
 router = new_router("server", prefix="")

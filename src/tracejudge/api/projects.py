@@ -28,8 +28,9 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import WEEK
-from tracejudge.store import datasets, feedback_stats, projects, run_stats
-from tracejudge.store.runs import RunQuery
+from tracejudge.store.datasets import datasets
+from tracejudge.store.tracing import feedback_stats, projects, run_stats
+from tracejudge.store.tracing.runs import RunQuery
 
 router = new_router("projects")
 

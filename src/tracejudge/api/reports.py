@@ -28,8 +28,9 @@ from tracejudge.domain.rules import Rule
 from tracejudge.rules.reports import cards, comparisons, sampling, uploads
 from tracejudge.rules.reports.cards import Report
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import labelled_jobs, rules
-from tracejudge.store.labelled import Labelled
+from tracejudge.store.judging import rules
+from tracejudge.store.learning import labelled_jobs
+from tracejudge.store.learning.labelled import Labelled
 
 router = new_router("reports")
 

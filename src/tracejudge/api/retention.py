@@ -18,7 +18,8 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.projects import Periods, Project
 from tracejudge.domain.runs import thread_of
 from tracejudge.rules import deletion
-from tracejudge.store import projects, retention
+from tracejudge.store.deletion import retention
+from tracejudge.store.tracing import projects
 
 router = new_router("retention")
 

@@ -14,8 +14,8 @@ from tracejudge.rules import advice
 from tracejudge.rules.automations import targets
 from tracejudge.rules.learning import switches
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, evaluators
-from tracejudge.store.backfills import Backfill
+from tracejudge.store.judging import backfills, evaluators
+from tracejudge.store.judging.backfills import Backfill
 
 _REQUIRED_BY_CLIENTS = (
     "add_to_dataset_prefer_correction", "extend_only", "include_extended_stats",

@@ -19,7 +19,7 @@ from tracejudge.rules import backfill, editing
 from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import evaluators, rules
+from tracejudge.store.judging import evaluators, rules
 
 router = new_router("rules")
 

@@ -15,7 +15,7 @@ from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.messages import gist
 from tracejudge.domain.runs import Run
 from tracejudge.rules import wire
-from tracejudge.store import runs
+from tracejudge.store.tracing import runs
 
 LINK_LIFETIME = clock.HOUR
 PREVIEW_LENGTH = 200

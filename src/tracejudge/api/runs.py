@@ -28,8 +28,8 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Filters
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import run_stats, runs
-from tracejudge.store.runs import Position, RunQuery
+from tracejudge.store.tracing import run_stats, runs
+from tracejudge.store.tracing.runs import Position, RunQuery
 
 router = new_router("runs")
 

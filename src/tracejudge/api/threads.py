@@ -26,8 +26,8 @@ from tracejudge.domain.errors import NotFound
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.rules import Filters
 from tracejudge.domain.runs import Run
-from tracejudge.store import feedback_stats, projects, runs, threads
-from tracejudge.store.runs import Position, RunQuery
+from tracejudge.store.tracing import feedback_stats, projects, runs, threads
+from tracejudge.store.tracing.runs import Position, RunQuery
 
 router = new_router("threads")
 

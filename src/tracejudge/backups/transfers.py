@@ -12,9 +12,9 @@ from tracejudge.backups.folder import DATABASE, KEY, Record
 from tracejudge.domain.errors import Conflict, Invalid, NotFound
 from tracejudge.settings import Settings
 from tracejudge.store import copying, migrations
+from tracejudge.store.backends.sqlite import lock_for
 from tracejudge.store.copying import Progress
 from tracejudge.store.copying.ends import End
-from tracejudge.store.sqlite import lock_for
 
 
 def back_up(settings: Settings, folder: Path, progress: Progress, *, with_key: bool) -> None:

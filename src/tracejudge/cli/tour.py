@@ -18,9 +18,10 @@ from tracejudge.cli.server import Started
 from tracejudge.domain.judges import JudgeSpec
 from tracejudge.judges.protocol import NotReady
 from tracejudge.settings import Settings
-from tracejudge.store import feedback, logs, runs
-from tracejudge.store import rules as rule_store
-from tracejudge.store.runs import RunQuery
+from tracejudge.store.judging import logs
+from tracejudge.store.judging import rules as rule_store
+from tracejudge.store.tracing import feedback, runs
+from tracejudge.store.tracing.runs import RunQuery
 from tracejudge.web.sign_in import one_time_link
 
 

@@ -17,7 +17,7 @@ from tracejudge.domain.written_questions import WrittenQuestion
 from tracejudge.rules import drafts, editing
 from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import rules
+from tracejudge.store.judging import rules
 
 _DECISION_MODEL = re.compile(r"typesafe|jev-|semif|decision", re.IGNORECASE)
 _FILTERS = ("filter", "trace_filter", "tree_filter", "thread_filter")

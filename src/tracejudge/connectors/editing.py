@@ -24,7 +24,8 @@ from tracejudge.ingest.values import as_uuid
 from tracejudge.outbound.client import Client
 from tracejudge.outbound.guard import check_url
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import connections, projects
+from tracejudge.store.connections import connections
+from tracejudge.store.tracing import projects
 
 LONGEST_HISTORY = 400 * clock.DAY
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)

@@ -26,9 +26,11 @@ from tracejudge.domain.questions import Question
 from tracejudge.domain.sweeps import Stretch, Sweep
 from tracejudge.ingest.feedback import read_feedback
 from tracejudge.review.sent import corrected
-from tracejudge.store import connections, feedback, followed, labels, threads
+from tracejudge.store.connections import connections, followed
 from tracejudge.store.database import Database
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.review import labels
+from tracejudge.store.tracing import feedback, threads
+from tracejudge.store.tracing.ingest import store_batch
 
 _REVIEWERS_SOURCE = "app"
 _SAID = ("id", "modified_at", "score", "value", "comment", "correction")

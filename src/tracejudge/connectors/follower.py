@@ -17,7 +17,8 @@ from tracejudge.domain.connections import Direction, Link
 from tracejudge.domain.errors import UserError
 from tracejudge.outbound.client import Client
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, connections, followed, written_answers
+from tracejudge.store import bulk
+from tracejudge.store.connections import connections, followed, written_answers
 from tracejudge.store.leases import Lease
 from tracejudge.store.schema.connections import far_accounts
 from tracejudge.work.holder import Holder

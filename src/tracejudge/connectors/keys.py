@@ -10,7 +10,7 @@ from tracejudge.domain.connections import Link
 from tracejudge.domain.feedback import MAX_KEY_LENGTH
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.questions import Question
-from tracejudge.store import rules
+from tracejudge.store.judging import rules
 
 WRITERS = {"api": "an application", "model": "a judge", "auto_eval": "an evaluator"}
 """By feedback source. Reviewers, who write from the `app`, are meant to use our keys."""

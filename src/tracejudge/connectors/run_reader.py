@@ -24,9 +24,12 @@ from tracejudge.domain.runs import RunWrite, thread_of
 from tracejudge.domain.sweeps import Stretch
 from tracejudge.ingest.langsmith import read_run
 from tracejudge.ingest.values import as_object, as_time, as_uuid
-from tracejudge.store import bulk, connections, erased, followed, rejections, threads, trees
+from tracejudge.store import bulk
+from tracejudge.store.connections import connections, followed
 from tracejudge.store.database import Database
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.deletion import erased
+from tracejudge.store.tracing import rejections, threads, trees
+from tracejudge.store.tracing.ingest import store_batch
 
 if TYPE_CHECKING:
     from langsmith.types import RunSelectField

@@ -12,9 +12,9 @@ from tracejudge.domain import clock
 from tracejudge.domain.connections import SIGNATURE, Link
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import Json, JsonObject, dumps
-from tracejudge.store import connections, written_answers
+from tracejudge.store.connections import connections, written_answers
+from tracejudge.store.connections.written_answers import MAYBE_SENT, Outgoing, Status
 from tracejudge.store.database import Database
-from tracejudge.store.written_answers import MAYBE_SENT, Outgoing, Status
 
 BATCH = 400
 AT_ONCE = 32

@@ -12,7 +12,8 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.state import Subject
 from tracejudge.domain.state.subject import Values
-from tracejudge.store import datasets, examples, feedback, runs
+from tracejudge.store.datasets import datasets, examples
+from tracejudge.store.tracing import feedback, runs
 
 
 def of_runs(

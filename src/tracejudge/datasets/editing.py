@@ -14,7 +14,9 @@ from tracejudge.domain import clock
 from tracejudge.domain.datasets import DEFAULT_SPLIT, SPLITS_KEY, Dataset, Example, File, FileRef
 from tracejudge.domain.errors import Conflict, Invalid, NotFound
 from tracejudge.domain.jsontext import Json, JsonObject, dumps
-from tracejudge.store import bulk, datasets, examples, runs
+from tracejudge.store import bulk
+from tracejudge.store.datasets import datasets, examples
+from tracejudge.store.tracing import runs
 
 
 class Saved(NamedTuple):

@@ -9,10 +9,11 @@ from tracejudge.domain.deliveries import NotDelivered
 from tracejudge.domain.errors import Invalid
 from tracejudge.monitoring import metrics
 from tracejudge.outbound.client import Client
-from tracejudge.store import deliveries, outbox, schema
+from tracejudge.store import schema
 from tracejudge.store.database import Database
+from tracejudge.store.deliveries import deliveries, outbox
+from tracejudge.store.deliveries.outbox import Attempt, Claimed
 from tracejudge.store.leases import lease_of
-from tracejudge.store.outbox import Attempt, Claimed
 from tracejudge.work.holder import Holder
 from tracejudge.work.loop import POLL_SECONDS, Loop
 

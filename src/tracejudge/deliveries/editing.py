@@ -14,7 +14,7 @@ from tracejudge.domain.destinations import FIELDS, Address, Destination
 from tracejudge.domain.errors import Invalid
 from tracejudge.outbound.guard import check_url
 from tracejudge.outbound.headers import check_headers
-from tracejudge.store import destinations
+from tracejudge.store.deliveries import destinations
 
 LONGEST_NAME = 100
 _SIGNATURE_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")

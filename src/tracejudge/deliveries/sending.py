@@ -14,8 +14,8 @@ from tracejudge.domain.deliveries import NotDelivered, Notice
 from tracejudge.domain.destinations import Address
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.outbound.client import AddressRefused, CallFailed, Client, Reply
-from tracejudge.store import destinations
 from tracejudge.store.database import Database
+from tracejudge.store.deliveries import destinations
 
 TIMEOUT_SECONDS = 15.0
 # These are about the message. Others, such as a 404 during a deploy, tend to be put right.

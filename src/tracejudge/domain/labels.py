@@ -110,7 +110,7 @@ def new_label(
     thread_id: str | None = None,
     project_id: str | None = None,
 ) -> Feedback:
-    """What `store.labels.give` takes. A thread needs its project, or the run of any turn."""
+    """What `store.review.labels.give` takes. A thread needs its project, or the run of any turn."""
     return saying(blank(key, run_id, thread_id, project_id), question, outcome)
 
 

@@ -15,8 +15,9 @@ from tracejudge.domain.batches import Batch
 from tracejudge.domain.errors import Overloaded
 from tracejudge.domain.projects import check_name
 from tracejudge.ingest.files import BadRow, DateOrder, Reader
-from tracejudge.store import bulk, imports
+from tracejudge.store import bulk
 from tracejudge.store.database import Database
+from tracejudge.store.tracing import imports
 
 MOST_AT_ONCE = 4
 STALL_SECONDS = 300

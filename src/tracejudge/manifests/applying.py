@@ -22,7 +22,8 @@ from tracejudge.rules import editing
 from tracejudge.rules.drafts import Draft, draft
 from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, evaluators
+from tracejudge.store import bulk
+from tracejudge.store.judging import evaluators
 
 
 class _Rehearsed(Exception):

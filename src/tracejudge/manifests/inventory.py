@@ -13,17 +13,13 @@ from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.manifests.values import NamedPlace
 from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import (
-    alerts,
-    backfills,
-    datasets,
-    destinations,
-    evaluators,
-    projects,
-    review_queues,
-    rules,
-)
-from tracejudge.store.backfills import Backfill
+from tracejudge.store.alerts import alerts
+from tracejudge.store.datasets import datasets
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import backfills, evaluators, rules
+from tracejudge.store.judging.backfills import Backfill
+from tracejudge.store.review import review_queues
+from tracejudge.store.tracing import projects
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from tracejudge.domain.labels import FINAL, Author, blank
 from tracejudge.domain.review import Item, Queue
 from tracejudge.review import prompts, sheets
 from tracejudge.review.sent import question_of
-from tracejudge.store import feedback, labels, review_items, reviews
+from tracejudge.store.review import labels, review_items, reviews
+from tracejudge.store.tracing import feedback
 
 
 class Reviewer(NamedTuple):

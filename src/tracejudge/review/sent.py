@@ -17,18 +17,11 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import Json
 from tracejudge.domain.labels import FINAL, Author, blank, outcome_in, outcome_of, saying
 from tracejudge.domain.questions import Question
-from tracejudge.store import (
-    covering,
-    evaluators,
-    feedback,
-    labels,
-    origins,
-    projects,
-    rejections,
-    runs,
-    strays,
-)
-from tracejudge.store.ingest import store_batch
+from tracejudge.store.deletion import strays
+from tracejudge.store.judging import covering, evaluators, origins
+from tracejudge.store.review import labels
+from tracejudge.store.tracing import feedback, projects, rejections, runs
+from tracejudge.store.tracing.ingest import store_batch
 
 
 def author_of(key: Key) -> Author:

@@ -13,16 +13,9 @@ from tracejudge.domain.review import Item, Queue
 from tracejudge.domain.runs import Run
 from tracejudge.review import prompts
 from tracejudge.review.prompts import Prompt
-from tracejudge.store import (
-    covering,
-    evaluators,
-    feedback,
-    feedback_configs,
-    origins,
-    projects,
-    runs,
-    threads,
-)
+from tracejudge.store.judging import covering, evaluators, origins
+from tracejudge.store.review import feedback_configs
+from tracejudge.store.tracing import feedback, projects, runs, threads
 
 
 class Part(NamedTuple):

@@ -20,9 +20,9 @@ from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.panel import Panel
 from tracejudge.rules.preparation import prepare
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import escalations
+from tracejudge.store.judging.results import Result, Spend
+from tracejudge.store.learning import escalations
 from tracejudge.store.leases import Priority
-from tracejudge.store.results import Result, Spend
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,11 @@ from tracejudge.rules.editing import count_since
 from tracejudge.rules.places import Place
 from tracejudge.rules.selector import entry_for
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, rules, selection
-from tracejudge.store.backfills import Backfill
-from tracejudge.store.queue import Entry
-from tracejudge.store.runs import Position
+from tracejudge.store import bulk
+from tracejudge.store.judging import backfills, rules, selection
+from tracejudge.store.judging.backfills import Backfill
+from tracejudge.store.judging.queue import Entry
+from tracejudge.store.tracing.runs import Position
 
 MOST_PENDING = 2 * bulk.CHUNK
 CHECK_AGAIN = clock.SECOND // 2

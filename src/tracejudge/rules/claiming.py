@@ -7,10 +7,10 @@ were always tried side by side, in whatever lanes, would be set aside together.
 import asyncio
 from collections.abc import Collection, Sequence
 
-from tracejudge.store import queue
 from tracejudge.store.database import Database
+from tracejudge.store.judging import queue
+from tracejudge.store.judging.queue import Demand, R, Shares
 from tracejudge.store.leases import Lease, Priority, lease_of
-from tracejudge.store.queue import Demand, R, Shares
 
 
 class Claims:

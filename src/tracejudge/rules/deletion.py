@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 from tracejudge.alerts import editing as alerts
 from tracejudge.domain.filters.tree import Scalar
 from tracejudge.domain.links import Links
-from tracejudge.store import bulk, deletion, example_copies, projects, rejections
-from tracejudge.store import deletion_targets as targets
+from tracejudge.store import bulk
 from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
-from tracejudge.store.deletion import Removed, Thread
-from tracejudge.store.example_copies import Copy
+from tracejudge.store.deletion import deletion, example_copies
+from tracejudge.store.deletion import deletion_targets as targets
+from tracejudge.store.deletion.deletion import Removed, Thread
+from tracejudge.store.deletion.example_copies import Copy
 from tracejudge.store.filter_sql.dialects import Condition
+from tracejudge.store.tracing import projects, rejections
 
 
 @dataclass

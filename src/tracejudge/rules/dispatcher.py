@@ -14,9 +14,11 @@ from tracejudge.rules.lane import Lane
 from tracejudge.rules.lanes import Sharer
 from tracejudge.rules.outcomes import Claim
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, escalations, queue, rules, schema
+from tracejudge.store import bulk, schema
+from tracejudge.store.judging import queue, rules
+from tracejudge.store.judging.results import Result
+from tracejudge.store.learning import escalations
 from tracejudge.store.leases import Priority, lease_of
-from tracejudge.store.results import Result
 from tracejudge.work.holder import Holder
 from tracejudge.work.loop import POLL_SECONDS, Loop
 

@@ -12,7 +12,8 @@ from tracejudge.domain.rules import AnyRule, BaseRule, Policy, Rule
 from tracejudge.rules.drafts import Draft, draft, draft_if_changed
 from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, bulk, evaluators, logs, rules, selection
+from tracejudge.store import bulk
+from tracejudge.store.judging import backfills, evaluators, logs, rules, selection
 
 Model = TypeVar("Model", bound=BaseModel)
 

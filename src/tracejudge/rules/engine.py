@@ -17,7 +17,11 @@ from tracejudge.rules.recounting import Recounter
 from tracejudge.rules.reports import asking
 from tracejudge.rules.selector import Selector
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import alerts, backfills, feedback, labelled_jobs, retention, rules, trees
+from tracejudge.store.alerts import alerts
+from tracejudge.store.deletion import retention
+from tracejudge.store.judging import backfills, rules
+from tracejudge.store.learning import labelled_jobs
+from tracejudge.store.tracing import feedback, trees
 from tracejudge.work.timers import Job, Timers
 
 log = logging.getLogger(__name__)

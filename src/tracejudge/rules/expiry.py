@@ -2,9 +2,11 @@
 
 from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
-from tracejudge.store import bulk, projects, rejections, retention, strays
+from tracejudge.store import bulk
 from tracejudge.store.charts import blocks
 from tracejudge.store.database import Database
+from tracejudge.store.deletion import retention, strays
+from tracejudge.store.tracing import projects, rejections
 
 EVERY = clock.HOUR
 

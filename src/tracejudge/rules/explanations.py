@@ -12,8 +12,9 @@ from tracejudge.domain.errors import NotFound
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.domain.runs import THREAD_KEYS
-from tracejudge.store import changes, covering, logs, projects, runs, selection, threads
-from tracejudge.store.selection import Examined
+from tracejudge.store.judging import covering, logs, selection
+from tracejudge.store.judging.selection import Examined
+from tracejudge.store.tracing import changes, projects, runs, threads
 
 R = TypeVar("R", bound=AnyRule)
 _RulesIn: TypeAlias = Callable[[Connection, Project], Sequence[R]]

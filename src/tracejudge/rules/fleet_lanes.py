@@ -9,7 +9,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.evaluations import Evaluation
 from tracejudge.judges.protocol import Judge, JudgeError, RateLimited
 from tracejudge.rules.lane import Lane
-from tracejudge.store.shares import Request, Share
+from tracejudge.store.judging.shares import Request, Share
 
 KEPT_UNUSED_SECONDS = 2.0
 FEWEST_AT_A_STEP = 4

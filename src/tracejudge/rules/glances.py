@@ -9,7 +9,7 @@ from tracejudge.domain.rules import Policy
 from tracejudge.domain.state import StateTemplate, paths_in
 from tracejudge.rules import preview
 from tracejudge.rules.places import Place
-from tracejudge.store import selection, subjects
+from tracejudge.store.judging import selection, subjects
 
 RECENT_RUNS = 5_000
 EXAMPLES = 10

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from tracejudge.judges.protocol import Judge
 from tracejudge.rules.fleet_lanes import LocalLane, SharedLane
 from tracejudge.rules.lane import Lane
-from tracejudge.store import shares
 from tracejudge.store.database import Database
+from tracejudge.store.judging import shares
 from tracejudge.work.loop import POLL_SECONDS, Loop
 
 RENEW_SECONDS = 1.0

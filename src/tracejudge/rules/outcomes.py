@@ -12,8 +12,8 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.runs import Run
 from tracejudge.judges import protocol
+from tracejudge.store.judging.results import Result, Spend
 from tracejudge.store.leases import Priority
-from tracejudge.store.results import Result, Spend
 
 RETRY_FOR = clock.DAY
 LONGEST_BACKOFF_SECONDS = 900

@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import BaseRule
-from tracejudge.store import datasets, projects
+from tracejudge.store.datasets import datasets
+from tracejudge.store.tracing import projects
 
 
 @dataclass(frozen=True)

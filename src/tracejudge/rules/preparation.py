@@ -11,8 +11,8 @@ from tracejudge.domain.rules import Rule
 from tracejudge.domain.state import MissingValue
 from tracejudge.rules import readiness
 from tracejudge.rules.outcomes import Claim
-from tracejudge.store.results import Result
-from tracejudge.store.subjects import Loaded
+from tracejudge.store.judging.results import Result
+from tracejudge.store.judging.subjects import Loaded
 
 log = logging.getLogger(__name__)
 

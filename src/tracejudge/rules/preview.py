@@ -23,7 +23,7 @@ from tracejudge.rules.learning.switches import notices_for
 from tracejudge.rules.panel import Panel
 from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import rules, selection, subjects
+from tracejudge.store.judging import rules, selection, subjects
 
 SAMPLE_SIZE = 5
 PATIENCE_SECONDS = 90

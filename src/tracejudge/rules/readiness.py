@@ -11,10 +11,11 @@ from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.domain.state import StateTemplate
-from tracejudge.store import projects, selection, subjects, thread_answers, threads, trees
+from tracejudge.store.judging import selection, subjects, thread_answers
+from tracejudge.store.judging.subjects import Loaded
+from tracejudge.store.judging.thread_answers import Answers
 from tracejudge.store.leases import Priority
-from tracejudge.store.subjects import Loaded
-from tracejudge.store.thread_answers import Answers
+from tracejudge.store.tracing import projects, threads, trees
 
 MAX_CRASHES = 5
 

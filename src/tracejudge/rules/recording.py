@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from tracejudge.rules.learning import escalation_records, student_records
-from tracejudge.store import results
-from tracejudge.store.results import Result
+from tracejudge.store.judging import results
+from tracejudge.store.judging.results import Result
 
 
 def record(connection: Connection, batch: Sequence[Result]) -> list[Result]:

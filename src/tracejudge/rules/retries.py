@@ -7,10 +7,11 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.evaluations import CAUSES, Evaluation
 from tracejudge.domain.rules import AnyRule
 from tracejudge.rules.places import Place
-from tracejudge.store import logs, queue, rules, runs, selection
 from tracejudge.store.database import Database
+from tracejudge.store.judging import logs, queue, rules, selection
+from tracejudge.store.judging.selection import Candidate
 from tracejudge.store.leases import Priority
-from tracejudge.store.selection import Candidate
+from tracejudge.store.tracing import runs
 
 _CAUSES = sorted([*CAUSES, "missing_target"])
 

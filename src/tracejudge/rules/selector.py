@@ -8,10 +8,12 @@ from tracejudge.domain import clock
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import AnyRule, Automation, Rule
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, changes, new_feedback, projects, queue, rules, selection, trees
-from tracejudge.store.changes import Change
-from tracejudge.store.queue import Entry
-from tracejudge.store.selection import Candidate
+from tracejudge.store import bulk
+from tracejudge.store.judging import new_feedback, queue, rules, selection
+from tracejudge.store.judging.queue import Entry
+from tracejudge.store.judging.selection import Candidate
+from tracejudge.store.tracing import changes, projects, trees
+from tracejudge.store.tracing.changes import Change
 from tracejudge.work.loop import POLL_SECONDS, Loop
 
 

@@ -14,7 +14,7 @@ from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.jsontext import Json, JsonObject
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import Run
-from tracejudge.store import feedback_stats, projects, runs
+from tracejudge.store.tracing import feedback_stats, projects, runs
 
 
 @dataclass

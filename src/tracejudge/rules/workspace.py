@@ -19,11 +19,12 @@ from tracejudge.rules.claiming import Claims
 from tracejudge.rules.lanes import Lanes
 from tracejudge.rules.learning.fitted_models import FittedModels
 from tracejudge.settings import Settings
-from tracejudge.store import access, rules
+from tracejudge.store.access import access
+from tracejudge.store.backends.postgres import PostgresDatabase
+from tracejudge.store.backends.sqlite import SQLiteDatabase
 from tracejudge.store.database import Database
-from tracejudge.store.postgres import PostgresDatabase
+from tracejudge.store.judging import rules
 from tracejudge.store.snapshot import Snapshot
-from tracejudge.store.sqlite import SQLiteDatabase
 
 
 def _open_database(settings: Settings) -> Database:

@@ -54,7 +54,7 @@ def insert_rows(
         for statement, values in _inserts(target, rows, skip_existing, numbered=False):
             connection.exec_driver_sql(statement, values)
         return
-    from tracejudge.store import postgres_bulk  # which needs the driver
+    from tracejudge.store.backends import postgres_bulk  # which needs the driver
 
     if len(rows) >= _FEWEST_ROWS_TO_COPY and not skip_existing:
         postgres_bulk.copy(connection, target, rows)

@@ -10,7 +10,7 @@ from tracejudge.connectors import editing
 from tracejudge.connectors.editing import Change, NewConnection
 from tracejudge.domain.connections import HOSTED_URL, Link
 from tracejudge.domain.errors import Conflict, Invalid
-from tracejudge.store import connections, written_answers
+from tracejudge.store.connections import connections, written_answers
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.routing import (

@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 from fastapi import Query, Request, Response
 
 from tracejudge.domain.errors import Invalid, NotFound
-from tracejudge.store import datasets, examples, experiments
-from tracejudge.store.examples import ExampleQuery
+from tracejudge.store.datasets import datasets, examples, experiments
+from tracejudge.store.datasets.examples import ExampleQuery
 from tracejudge.web.pages import is_from_script, redirect, render
 from tracejudge.web.paging import Window
 from tracejudge.web.routing import PageNumber, TheDatabase, TheDataset, new_router

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import Request, Response
 
 from tracejudge.ingest.importing import import_file
-from tracejudge.store import projects
+from tracejudge.store.tracing import projects
 from tracejudge.web.pages import render
 from tracejudge.web.routing import EDITORS, TheDatabase, new_router
 

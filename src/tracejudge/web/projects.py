@@ -4,8 +4,9 @@ from fastapi import Request, Response
 
 from tracejudge.access.keys import Role
 from tracejudge.domain import clock
-from tracejudge.store import project_activity, projects, rejections, runs
-from tracejudge.store.runs import RunQuery
+from tracejudge.store.browsing import project_activity
+from tracejudge.store.tracing import projects, rejections, runs
+from tracejudge.store.tracing.runs import RunQuery
 from tracejudge.web.errors import at_field
 from tracejudge.web.pages import is_from_script, redirect, render
 from tracejudge.web.paging import Window

@@ -10,8 +10,9 @@ from tracejudge.access.keys import Role
 from tracejudge.domain.datasets import Dataset
 from tracejudge.domain.projects import Project
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import datasets, projects
 from tracejudge.store.database import Database
+from tracejudge.store.datasets import datasets
+from tracejudge.store.tracing import projects
 
 Model = TypeVar("Model", bound=BaseModel)
 Form = ImmutableMultiDict[str, str]

@@ -12,10 +12,12 @@ from tracejudge.domain.learning import CorrectionInUse, Tally
 from tracejudge.rules.learning import cautions, corrections, curriculum, teacher
 from tracejudge.rules.learning.findings import CorrectionFindings
 from tracejudge.rules.panel import Panel, Student, is_audited
-from tracejudge.store import evaluators, fits, timers
-from tracejudge.store.fits import Fit
-from tracejudge.store.labelled import Labelled
-from tracejudge.store.labelled_states import Subject
+from tracejudge.store import timers
+from tracejudge.store.judging import evaluators
+from tracejudge.store.learning import fits
+from tracejudge.store.learning.fits import Fit
+from tracejudge.store.learning.labelled import Labelled
+from tracejudge.store.learning.labelled_states import Subject
 
 UPSET = {"type": "noul", "instructions": "Upset?"}
 TOPIC = {"type": "choice", "criteria": {"billing": None, "delivery": None}}

@@ -2,7 +2,7 @@
 
 from tests.stored import database_of
 from tracejudge.rules import explanations
-from tracejudge.store import projects, runs
+from tracejudge.store.tracing import projects, runs
 from tracejudge.web.browsing import verdicts
 
 

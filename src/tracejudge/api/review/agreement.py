@@ -29,8 +29,8 @@ from tracejudge.domain.labels import FINAL, Author, Label
 from tracejudge.domain.review import Item, Queue
 from tracejudge.review import answering
 from tracejudge.review.sent import author_of
-from tracejudge.store import labels, review_items, review_queues, reviews
-from tracejudge.store.reviews import Selection
+from tracejudge.store.review import labels, review_items, review_queues, reviews
+from tracejudge.store.review.reviews import Selection
 
 router = new_router("review")
 

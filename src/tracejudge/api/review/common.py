@@ -13,8 +13,10 @@ from tracejudge.domain import clock
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.review import Item, NewItem, Queue
-from tracejudge.store import bulk, projects, review_items, review_queues, reviews, runs
-from tracejudge.store.reviews import Section
+from tracejudge.store import bulk
+from tracejudge.store.review import review_items, review_queues, reviews
+from tracejudge.store.review.reviews import Section
+from tracejudge.store.tracing import projects, runs
 
 QUEUE = "/v1/annotation-queues/{queue_id}"
 PLATFORM = "/v1/platform/annotation-queues/{queue_id}"

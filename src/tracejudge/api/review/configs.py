@@ -17,7 +17,8 @@ from tracejudge.api.routing import (
 )
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.review import Category, FeedbackConfig, Key, Scale
-from tracejudge.store import bulk, feedback_configs
+from tracejudge.store import bulk
+from tracejudge.store.review import feedback_configs
 
 PATH = "/v1/feedback-configs"
 

@@ -25,9 +25,10 @@ from tracejudge.api.routing import (
 from tracejudge.domain.errors import Invalid, NotFound
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.review import NewItem, Queue
-from tracejudge.store import projects, review_items, review_queues, reviews
-from tracejudge.store.reviews import Selection
-from tracejudge.store.runs import Position
+from tracejudge.store.review import review_items, review_queues, reviews
+from tracejudge.store.review.reviews import Selection
+from tracejudge.store.tracing import projects
+from tracejudge.store.tracing.runs import Position
 
 ITEMS = f"{PLATFORM}/items"
 ITEM = ITEMS + "/{item_id}"

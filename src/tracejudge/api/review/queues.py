@@ -24,7 +24,9 @@ from tracejudge.api.routing import (
 )
 from tracejudge.domain.errors import Invalid
 from tracejudge.domain.review import NewItem, Queue, QueueDefinition, QueueExtras
-from tracejudge.store import access, feedback_configs, projects, review_items, review_queues, runs
+from tracejudge.store.access import access
+from tracejudge.store.review import feedback_configs, review_items, review_queues
+from tracejudge.store.tracing import projects, runs
 
 PATH = "/v1/annotation-queues"
 _OUR_NAMES = {

@@ -28,8 +28,9 @@ from tracejudge.api.routing import (
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.review import Queue
-from tracejudge.store import review_items, runs
-from tracejudge.store.reviews import Selection
+from tracejudge.store.review import review_items
+from tracejudge.store.review.reviews import Selection
+from tracejudge.store.tracing import runs
 
 _OF_THE_ITEM = ("added_at", "effective_added_at", "last_reviewed_time", "completed_by")
 

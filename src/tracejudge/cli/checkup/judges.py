@@ -19,7 +19,7 @@ from tracejudge.judges.protocol import Judge, RateLimited, Refused, Unavailable
 from tracejudge.judges.registry import Judges
 from tracejudge.judges.remote import endpoints
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import rules
+from tracejudge.store.judging import rules
 
 DEFAULT_MODEL_BYTES = 4 * 10**9
 """The download and its converted copy."""

@@ -13,7 +13,9 @@ from tracejudge.access.vault import Vault, key_from_file
 from tracejudge.cli.checkup.findings import Finding
 from tracejudge.domain.errors import Conflict, Invalid, UserError
 from tracejudge.settings import Settings
-from tracejudge.store import health, migrations, sealed
+from tracejudge.store import migrations
+from tracejudge.store.access import sealed
+from tracejudge.store.backends import health
 from tracejudge.store.database import Database
 
 NEEDED_BYTES = 100 * 10**6

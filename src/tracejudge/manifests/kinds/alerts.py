@@ -8,7 +8,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.spelling import did_you_mean
 from tracejudge.manifests.kinds.base import Kind, Step
 from tracejudge.manifests.named_entries import AlertEntry
-from tracejudge.store import rules
+from tracejudge.store.judging import rules
 
 
 class Alerts(Kind[AlertEntry, Alert]):

@@ -12,7 +12,7 @@ from tracejudge.manifests import headers
 from tracejudge.manifests.headers import Placeholders
 from tracejudge.manifests.kinds.base import Kind, Step
 from tracejudge.manifests.named_entries import DestinationEntry
-from tracejudge.store import destinations
+from tracejudge.store.deliveries import destinations
 
 
 class Destinations(Kind[DestinationEntry, Destination]):

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from tracejudge.domain.review import Queue, QueueDefinition
 from tracejudge.manifests.kinds.base import Kind, Step
 from tracejudge.manifests.named_entries import QueueEntry
-from tracejudge.store import review_queues
+from tracejudge.store.review import review_queues
 
 
 class Queues(Kind[QueueEntry, Queue]):

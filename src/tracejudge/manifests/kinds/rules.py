@@ -16,7 +16,7 @@ from tracejudge.manifests.kinds.base import Kind, Step
 from tracejudge.manifests.named_entries import ActionsEntry, AutomationEntry, RuleEntry, Selection
 from tracejudge.rules import backfill, editing
 from tracejudge.rules.automations import editing as automations
-from tracejudge.store import backfills, evaluators, rules
+from tracejudge.store.judging import backfills, evaluators, rules
 
 Entry = TypeVar("Entry", bound=Selection)
 Stored = TypeVar("Stored", bound=AnyRule)

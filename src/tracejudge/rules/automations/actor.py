@@ -7,7 +7,8 @@ from tracejudge.domain.evaluations import Evaluation
 from tracejudge.domain.rules import Automation
 from tracejudge.rules.automations import steps
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import queue, rules, schema
+from tracejudge.store import schema
+from tracejudge.store.judging import queue, rules
 from tracejudge.store.leases import Lease, lease_of
 from tracejudge.work.holder import Holder
 from tracejudge.work.loop import POLL_SECONDS, Loop

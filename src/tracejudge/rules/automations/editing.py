@@ -13,7 +13,9 @@ from tracejudge.rules import editing
 from tracejudge.rules.automations import targets
 from tracejudge.rules.backfill import Past
 from tracejudge.rules.places import Place
-from tracejudge.store import backfills, bulk, destinations, evaluators, rules, selection
+from tracejudge.store import bulk
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import backfills, evaluators, rules, selection
 
 
 def create(

@@ -14,8 +14,9 @@ from tracejudge.domain.links import Links
 from tracejudge.domain.rules import Automation
 from tracejudge.domain.runs import Run
 from tracejudge.rules import wire
-from tracejudge.store import feedback, feedback_stats, origins
-from tracejudge.store.feedback_stats import Stats
+from tracejudge.store.judging import origins
+from tracejudge.store.tracing import feedback, feedback_stats
+from tracejudge.store.tracing.feedback_stats import Stats
 
 # Without text, a field is sent only if it is listed here. Names, tags and thread ids are not:
 # applications put addresses and questions in them.

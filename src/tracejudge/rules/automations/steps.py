@@ -21,20 +21,14 @@ from tracejudge.domain.state import StateTemplate, Subject
 from tracejudge.rules import readiness
 from tracejudge.rules.automations import payloads, targets
 from tracejudge.rules.readiness import Wait
-from tracejudge.store import (
-    automation_log,
-    bulk,
-    deliveries,
-    feedback,
-    leases,
-    queue,
-    results,
-    review_items,
-    rules,
-)
+from tracejudge.store import bulk, leases
+from tracejudge.store.deliveries import deliveries
+from tracejudge.store.judging import automation_log, queue, results, rules
+from tracejudge.store.judging.selection import Candidate
 from tracejudge.store.leases import Priority
+from tracejudge.store.review import review_items
 from tracejudge.store.schema import evaluations
-from tracejudge.store.selection import Candidate
+from tracejudge.store.tracing import feedback
 
 Columns: TypeAlias = dict[str, Any]
 

@@ -10,7 +10,10 @@ from tracejudge.domain.automations import Kind, Step
 from tracejudge.domain.destinations import Destination
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.rules import Automation, Rule
-from tracejudge.store import datasets, destinations, evaluators, review_queues, rules
+from tracejudge.store.datasets import datasets
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import evaluators, rules
+from tracejudge.store.review import review_queues
 
 NOUNS: dict[Kind, str] = {
     "queue": "review queue",

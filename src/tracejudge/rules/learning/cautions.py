@@ -8,8 +8,9 @@ from tracejudge.domain.evaluators import Evaluator
 from tracejudge.judges.fields import labelled_parts
 from tracejudge.judges.local.script import as_script
 from tracejudge.rules.learning.findings import CorrectionFindings
-from tracejudge.store import labelled, rules
-from tracejudge.store.labelled import Labelled
+from tracejudge.store.judging import rules
+from tracejudge.store.learning import labelled
+from tracejudge.store.learning.labelled import Labelled
 
 _SAMPLE = 30
 _LAYOUTS = ("are single texts", "have several parts, such as a message and its reply")

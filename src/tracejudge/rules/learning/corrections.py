@@ -13,8 +13,8 @@ from tracejudge.learning.fits import LABELS_FOR_A_HEAD, MOST_LABELS, CorrectionF
 from tracejudge.learning.learner import Learner
 from tracejudge.rules.learning.findings import CorrectionFindings
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import fits
-from tracejudge.store.labelled import Labelled
+from tracejudge.store.learning import fits
+from tracejudge.store.learning.labelled import Labelled
 
 Chances = tuple[float, ...]
 

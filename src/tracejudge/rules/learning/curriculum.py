@@ -14,9 +14,9 @@ from tracejudge.domain.evaluators import Evaluator
 from tracejudge.learning.examples import Example, fingerprint
 from tracejudge.rules.learning.corrections import newest
 from tracejudge.rules.learning.qualified import audits_of, stepped_back_at
-from tracejudge.store import labelled, lessons
-from tracejudge.store.labelled import Labelled
-from tracejudge.store.lessons import Lesson
+from tracejudge.store.learning import labelled, lessons
+from tracejudge.store.learning.labelled import Labelled
+from tracejudge.store.learning.lessons import Lesson
 
 MOST_READ = 20_000
 """Calls to the judge, newest first. With a student at work, 5% or more of them are audits."""

@@ -15,8 +15,8 @@ from tracejudge.domain.questions import Questions
 from tracejudge.judges import protocol
 from tracejudge.judges.registry import Judges
 from tracejudge.rules.outcomes import Claim
+from tracejudge.store.judging.results import Result, Spend
 from tracejudge.store.leases import Priority
-from tracejudge.store.results import Result, Spend
 
 _Status = Literal["in_review", "waiting", "answered", "failed"]
 

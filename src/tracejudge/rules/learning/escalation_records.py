@@ -5,8 +5,9 @@ from collections import defaultdict
 from sqlalchemy import Connection
 
 from tracejudge.domain.review import NewItem
-from tracejudge.store import escalations, review_items
-from tracejudge.store.results import Result
+from tracejudge.store.judging.results import Result
+from tracejudge.store.learning import escalations
+from tracejudge.store.review import review_items
 
 
 def keep_first_verdicts(connection: Connection, kept: list[Result]) -> None:

@@ -13,8 +13,8 @@ from tracejudge.learning.fits import Model
 from tracejudge.learning.learner import Learner
 from tracejudge.rules.learning import qualified
 from tracejudge.rules.panel import Panel, Student
-from tracejudge.store import fits
 from tracejudge.store.database import Database
+from tracejudge.store.learning import fits
 
 MOST_BYTES = 128 * 2**20
 RETRY_SECONDS = 30.0

@@ -8,8 +8,8 @@ from tracejudge.domain.clock import Micros
 from tracejudge.domain.evaluators import Definition
 from tracejudge.rules.learning import findings
 from tracejudge.rules.learning.findings import StudentFindings, teacher_of
-from tracejudge.store import fits, students
-from tracejudge.store.students import AuditState
+from tracejudge.store.learning import fits, students
+from tracejudge.store.learning.students import AuditState
 
 
 def audits_of(

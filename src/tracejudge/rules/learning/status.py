@@ -17,10 +17,11 @@ from tracejudge.rules.learning import cautions, findings, qualified
 from tracejudge.rules.learning.corrections import stands_in
 from tracejudge.rules.learning.findings import CorrectionFindings, StudentFindings
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import escalations, evaluators, fits, labelled, labelled_jobs, students
-from tracejudge.store.fits import Fit
-from tracejudge.store.labelled import Labelled
-from tracejudge.store.labelled_jobs import Job
+from tracejudge.store.judging import evaluators
+from tracejudge.store.learning import escalations, fits, labelled, labelled_jobs, students
+from tracejudge.store.learning.fits import Fit
+from tracejudge.store.learning.labelled import Labelled
+from tracejudge.store.learning.labelled_jobs import Job
 
 CorrectionState: TypeAlias = Literal[
     "needs_labels", "asking", "fitting", "not_fitted", "failed", "not_better", "offered", "on"

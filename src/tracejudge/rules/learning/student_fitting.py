@@ -11,9 +11,9 @@ from tracejudge.rules.learning import corrections, curriculum, findings
 from tracejudge.rules.learning.findings import Fitted, StudentFindings, Taught
 from tracejudge.rules.learning.student_records import FEWEST_NEW_CALLS
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import fits, students
-from tracejudge.store.fits import Fit
-from tracejudge.store.labelled import Labelled
+from tracejudge.store.learning import fits, students
+from tracejudge.store.learning.fits import Fit
+from tracejudge.store.learning.labelled import Labelled
 
 
 async def refit(

@@ -10,9 +10,9 @@ from tracejudge.domain import clock
 from tracejudge.domain.learning import Tally
 from tracejudge.learning.audit import Audit
 from tracejudge.rules.learning.qualified import audits_of
-from tracejudge.store import fits, students
-from tracejudge.store.results import Result
-from tracejudge.store.students import AuditState
+from tracejudge.store.judging.results import Result
+from tracejudge.store.learning import fits, students
+from tracejudge.store.learning.students import AuditState
 
 FEWEST_NEW_CALLS = 50
 """Between two fits of a student."""

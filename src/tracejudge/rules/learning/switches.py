@@ -10,7 +10,9 @@ from tracejudge.domain.learning import TERMS_NOTICE, CorrectionInUse, Escalation
 from tracejudge.rules import drafts, editing
 from tracejudge.rules.learning import findings
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, evaluators, fits
+from tracejudge.store import bulk
+from tracejudge.store.judging import evaluators
+from tracejudge.store.learning import fits
 
 
 async def use_corrections(

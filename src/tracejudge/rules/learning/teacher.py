@@ -15,9 +15,10 @@ from tracejudge.learning.report import LEAST_LABELS
 from tracejudge.rules.learning import corrections, findings, student_fitting
 from tracejudge.rules.learning.findings import CorrectionFindings, Fitted, StudentFindings
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import evaluators, fits, labelled, labelled_jobs, students
-from tracejudge.store.fits import Fit
-from tracejudge.store.labelled import Labelled
+from tracejudge.store.judging import evaluators
+from tracejudge.store.learning import fits, labelled, labelled_jobs, students
+from tracejudge.store.learning.fits import Fit
+from tracejudge.store.learning.labelled import Labelled
 from tracejudge.work.timers import Job
 
 log = logging.getLogger(__name__)

@@ -22,9 +22,11 @@ from tracejudge.judges import protocol
 from tracejudge.rules.lane import Lane
 from tracejudge.rules.reports.states import Wanted, prepare, wanted_of
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import bulk, evaluators, fits, labelled, labelled_jobs, results
-from tracejudge.store import labelled_states as states
-from tracejudge.store.labelled_jobs import Job, Status
+from tracejudge.store import bulk
+from tracejudge.store.judging import evaluators, results
+from tracejudge.store.learning import fits, labelled, labelled_jobs
+from tracejudge.store.learning import labelled_states as states
+from tracejudge.store.learning.labelled_jobs import Job, Status
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from tracejudge.learning.examples import Example
 from tracejudge.learning.report import ReportCard, report_card
 from tracejudge.rules.learning import corrections
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import fits, labelled, labelled_jobs, labelled_states
-from tracejudge.store.labelled import Labelled, Source
+from tracejudge.store.learning import fits, labelled, labelled_jobs, labelled_states
+from tracejudge.store.learning.labelled import Labelled, Source
 
 USUAL_PRECISION = 0.95
 

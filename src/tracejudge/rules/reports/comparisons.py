@@ -19,9 +19,10 @@ from tracejudge.rules import drafts, editing
 from tracejudge.rules.learning.corrections import usable
 from tracejudge.rules.reports import cards
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import evaluators, labelled, labelled_jobs, labelled_states
-from tracejudge.store.labelled import Labelled
-from tracejudge.store.labelled_jobs import Job
+from tracejudge.store.judging import evaluators
+from tracejudge.store.learning import labelled, labelled_jobs, labelled_states
+from tracejudge.store.learning.labelled import Labelled
+from tracejudge.store.learning.labelled_jobs import Job
 
 Change: TypeAlias = Literal["broken", "fixed", "still_wrong"]
 Verdict: TypeAlias = Literal["better", "worse", "unclear"]

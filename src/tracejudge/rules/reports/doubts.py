@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from tracejudge.domain.rules import Rule
-from tracejudge.store import labelled
-from tracejudge.store.labelled_states import Subject
+from tracejudge.store.learning import labelled
+from tracejudge.store.learning.labelled_states import Subject
 
 _LATEST = 300
 

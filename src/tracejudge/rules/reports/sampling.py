@@ -16,7 +16,10 @@ from tracejudge.learning.examples import Example, groups_of
 from tracejudge.rules.places import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import feedback, labelled, labels, review_items, review_queues, rules, runs
+from tracejudge.store.judging import rules
+from tracejudge.store.learning import labelled
+from tracejudge.store.review import labels, review_items, review_queues
+from tracejudge.store.tracing import feedback, runs
 
 USUAL_COUNT = 50
 MAX_COUNT = 500

@@ -12,9 +12,9 @@ from tracejudge.domain.evaluators import Definition, Evaluator
 from tracejudge.domain.rules import Rule
 from tracejudge.domain.state import MissingValue, StateTemplate
 from tracejudge.domain.state import Subject as Judged
-from tracejudge.store import rules, selection, subjects
-from tracejudge.store.labelled import Labelled
-from tracejudge.store.labelled_states import Subject
+from tracejudge.store.judging import rules, selection, subjects
+from tracejudge.store.learning.labelled import Labelled
+from tracejudge.store.learning.labelled_states import Subject
 
 LEFT_OUT = "The rule's filters leave it out, so it is not sent to the judge."
 

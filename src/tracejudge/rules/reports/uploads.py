@@ -18,16 +18,10 @@ from tracejudge.ingest.tables import NOT_UTF_8
 from tracejudge.rules.places import Place
 from tracejudge.rules.reports.cards import keys_of
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import (
-    bulk,
-    fits,
-    labelled,
-    labelled_jobs,
-    labelled_states,
-    labels,
-    review_items,
-)
-from tracejudge.store.labelled_states import Subject
+from tracejudge.store import bulk
+from tracejudge.store.learning import fits, labelled, labelled_jobs, labelled_states
+from tracejudge.store.learning.labelled_states import Subject
+from tracejudge.store.review import labels, review_items
 
 MAX_MIB = 32
 MAX_ROWS = 100_000

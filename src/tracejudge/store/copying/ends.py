@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from tracejudge.domain.errors import Conflict, Invalid
 from tracejudge.store import bulk
+from tracejudge.store.backends.postgres import engine_for
 from tracejudge.store.metadata import storable
-from tracejudge.store.postgres import engine_for
 
 Row: TypeAlias = tuple[Any, ...]
 Columns: TypeAlias = tuple[str, ...]

@@ -11,7 +11,7 @@ installation = sa.Table(
     required("value", Text),
 )
 
-# Each process's part of the calls that an endpoint takes at once; see `store.shares`.
+# Each process's part of the calls that an endpoint takes at once; see `store.judging.shares`.
 lane_shares = sa.Table(
     "lane_shares",
     metadata,

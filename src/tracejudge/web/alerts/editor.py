@@ -17,7 +17,9 @@ from tracejudge.domain.errors import Conflict
 from tracejudge.domain.projects import Project
 from tracejudge.domain.questions import Choice, Noul, Question
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import destinations, feedback_columns, projects
+from tracejudge.store.browsing import feedback_columns
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.tracing import projects
 from tracejudge.web.alerts import form as fields
 from tracejudge.web.alerts.pages import TheAlert
 from tracejudge.web.errors import FieldErrors

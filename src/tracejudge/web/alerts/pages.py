@@ -8,7 +8,9 @@ from fastapi import Depends, Request, Response
 from tracejudge.alerts import editing, notices, wording
 from tracejudge.domain.alerts import Alert
 from tracejudge.domain.links import Links
-from tracejudge.store import alerts, destinations, projects
+from tracejudge.store.alerts import alerts
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.tracing import projects
 from tracejudge.web.pages import is_from_script, redirect, render
 from tracejudge.web.routing import (
     EDITORS,

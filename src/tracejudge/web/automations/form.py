@@ -15,7 +15,10 @@ from tracejudge.domain.rules import Automation, Policy
 from tracejudge.rules import backfill
 from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.places import Place
-from tracejudge.store import backfills, datasets, destinations, evaluators, review_queues, rules
+from tracejudge.store.datasets import datasets
+from tracejudge.store.deliveries import destinations
+from tracejudge.store.judging import backfills, evaluators, rules
+from tracejudge.store.review import review_queues
 from tracejudge.web.controls import as_input
 from tracejudge.web.evaluators import live, policy_fields
 from tracejudge.web.evaluators.configure import USUAL_BACKFILL

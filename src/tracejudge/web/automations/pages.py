@@ -12,7 +12,8 @@ from tracejudge.domain.rules import Automation, Rule
 from tracejudge.rules import explanations
 from tracejudge.rules.automations import targets
 from tracejudge.rules.places import Place
-from tracejudge.store import covering, logs, projects, rules, runs
+from tracejudge.store.judging import covering, logs, rules
+from tracejudge.store.tracing import projects, runs
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery

@@ -10,8 +10,8 @@ from tracejudge.domain.feedback import Kind
 from tracejudge.domain.filters import BadFilter
 from tracejudge.domain.projects import Project
 from tracejudge.domain.rules import Filters
-from tracejudge.store.feedback_columns import Column
-from tracejudge.store.listing import Listing, Sort
+from tracejudge.store.browsing.feedback_columns import Column
+from tracejudge.store.browsing.listing import Listing, Sort
 from tracejudge.web import time_ranges
 from tracejudge.web.browsing.conditions import Subject
 

@@ -6,7 +6,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.runs import Run
 from tracejudge.rules.wire import feedback_entry
-from tracejudge.store.listed import Item
+from tracejudge.store.browsing.listed import Item
 
 
 def of_run(item: Item) -> JsonObject:

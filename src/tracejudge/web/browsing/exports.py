@@ -13,10 +13,11 @@ from sqlalchemy import Connection
 
 from tracejudge.domain import clock
 from tracejudge.domain.jsontext import Json, as_text
-from tracejudge.store import bulk, feedback_columns, listed
+from tracejudge.store import bulk
+from tracejudge.store.browsing import feedback_columns, listed
+from tracejudge.store.browsing.feedback_columns import Column
+from tracejudge.store.browsing.listing import Listing, places
 from tracejudge.store.database import Database
-from tracejudge.store.feedback_columns import Column
-from tracejudge.store.listing import Listing, places
 from tracejudge.store.metadata import storable
 from tracejudge.web.browsing import addresses, documents, downloads, rows
 from tracejudge.web.browsing.conditions import Subject

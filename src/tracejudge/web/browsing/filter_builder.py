@@ -6,7 +6,8 @@ from fastapi import Query
 from pydantic import TypeAdapter
 
 from tracejudge.domain.jsontext import JsonObject
-from tracejudge.store import projects, suggestions
+from tracejudge.store.browsing import suggestions
+from tracejudge.store.tracing import projects
 from tracejudge.web.browsing import conditions
 from tracejudge.web.browsing.conditions import Condition, Subject
 from tracejudge.web.routing import TheDatabase, new_router

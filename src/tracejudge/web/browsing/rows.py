@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 from tracejudge.domain.clock import Micros
 from tracejudge.domain.feedback import Feedback
 from tracejudge.domain.runs import Run
-from tracejudge.store import listed, traces
-from tracejudge.store.feedback_columns import Column
-from tracejudge.store.listing import Listing
+from tracejudge.store.browsing import listed, traces
+from tracejudge.store.browsing.feedback_columns import Column
+from tracejudge.store.browsing.listing import Listing
 
 
 @dataclass(frozen=True, slots=True)

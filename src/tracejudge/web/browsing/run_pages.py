@@ -12,8 +12,9 @@ from tracejudge.domain.jsontext import dumps
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import Run
 from tracejudge.rules import retries
-from tracejudge.store import feedback, projects, runs, traces
-from tracejudge.store.listed import Item
+from tracejudge.store.browsing import traces
+from tracejudge.store.browsing.listed import Item
+from tracejudge.store.tracing import feedback, projects, runs
 from tracejudge.web.browsing import documents, downloads, trees, verdicts
 from tracejudge.web.browsing.viewing import show
 from tracejudge.web.routing import EDITORS, TheDatabase, TheForm, new_router

@@ -6,11 +6,12 @@ from fastapi import Request, Response
 from sqlalchemy import Connection
 
 from tracejudge.domain.projects import Project
-from tracejudge.store import feedback_columns, rules
-from tracejudge.store import listing as listings
+from tracejudge.store.browsing import feedback_columns
+from tracejudge.store.browsing import listing as listings
+from tracejudge.store.browsing.feedback_columns import Column
+from tracejudge.store.browsing.listing import Cursor, Listing
 from tracejudge.store.database import Database
-from tracejudge.store.feedback_columns import Column
-from tracejudge.store.listing import Cursor, Listing
+from tracejudge.store.judging import rules
 from tracejudge.web import time_ranges
 from tracejudge.web.browsing import addresses, readings, rows
 from tracejudge.web.browsing.conditions import Subject

@@ -12,8 +12,9 @@ from tracejudge.domain.messages import Message
 from tracejudge.domain.projects import Project
 from tracejudge.domain.runs import Run
 from tracejudge.domain.state.transcripts import exchanges_by_turn
-from tracejudge.store import feedback, runs, threads, traces
-from tracejudge.store.feedback_columns import Column
+from tracejudge.store.browsing import traces
+from tracejudge.store.browsing.feedback_columns import Column
+from tracejudge.store.tracing import feedback, runs, threads
 from tracejudge.web.browsing import rows, verdicts
 from tracejudge.web.browsing.viewing import show
 from tracejudge.web.routing import PageNumber, TheDatabase, TheProject, new_router

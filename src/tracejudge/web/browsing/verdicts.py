@@ -15,7 +15,8 @@ from tracejudge.domain.rules import Rule
 from tracejudge.domain.runs import Run
 from tracejudge.rules import explanations
 from tracejudge.rules.explanations import Explanation
-from tracejudge.store import feedback, origins
+from tracejudge.store.judging import origins
+from tracejudge.store.tracing import feedback
 
 _ON_ITS_WAY = ("unfinished", "queued", "settling", "waiting_for_idle")
 

@@ -15,10 +15,10 @@ from tracejudge.domain.filters.tree import all_of
 from tracejudge.domain.jsontext import JsonObject, as_text
 from tracejudge.domain.projects import Project
 from tracejudge.domain.questions import Question, Score
-from tracejudge.store import evaluators
 from tracejudge.store.charts import blocks, reading
 from tracejudge.store.charts.cells import TRACES, Topic
 from tracejudge.store.charts.reading import Tally
+from tracejudge.store.judging import evaluators
 from tracejudge.web.charts import buckets, views
 from tracejudge.web.charts.choices import Choices
 from tracejudge.web.charts.measures import Grid, Measure, Numbers, View

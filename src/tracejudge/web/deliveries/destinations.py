@@ -11,7 +11,7 @@ from tracejudge.domain.destinations import FIELDS, KIND_NAMES, Address, Kind
 from tracejudge.outbound.guard import check_url
 from tracejudge.outbound.headers import headers_in, overlaid
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import deliveries, destinations
+from tracejudge.store.deliveries import deliveries, destinations
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.routing import (

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import Request, Response
 
 from tracejudge.domain.deliveries import Status
-from tracejudge.store import deliveries, destinations
+from tracejudge.store.deliveries import deliveries, destinations
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.paging import Window
 from tracejudge.web.routing import EDITORS, PageNumber, TheDatabase, new_router

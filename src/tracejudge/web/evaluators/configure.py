@@ -11,7 +11,7 @@ from tracejudge.domain.jsontext import JsonObject
 from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, check_name
 from tracejudge.judges.windows import DEFAULT_COMBINE
 from tracejudge.rules import editing, preview
-from tracejudge.store import backfills, rules
+from tracejudge.store.judging import backfills, rules
 from tracejudge.web.browsing import readings
 from tracejudge.web.controls import as_input
 from tracejudge.web.evaluators import judge_fields, question_fields

@@ -20,7 +20,9 @@ from tracejudge.rules import editing
 from tracejudge.rules.places import Place
 from tracejudge.rules.preview import Trial
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import datasets, evaluators, projects, rules
+from tracejudge.store.datasets import datasets
+from tracejudge.store.judging import evaluators, rules
+from tracejudge.store.tracing import projects
 from tracejudge.web.evaluators import judge_fields, policy_fields, question_fields, state_fields
 from tracejudge.web.evaluators.fields import Fields
 from tracejudge.web.routing import TheForm, TheWorkspace

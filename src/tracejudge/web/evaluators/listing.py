@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from tracejudge.domain.rules import Rule
 from tracejudge.manifests import templates
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import covering, evaluators, rules
+from tracejudge.store.judging import covering, evaluators, rules
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.standing import standings_of
 from tracejudge.web.pages import is_from_script, render

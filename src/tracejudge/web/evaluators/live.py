@@ -11,8 +11,8 @@ from fastapi import Request, Response
 
 from tracejudge.domain.rules import Policy
 from tracejudge.rules import editing, glances, preview
-from tracejudge.store import labelled
 from tracejudge.store.database import Database
+from tracejudge.store.learning import labelled
 from tracejudge.web.errors import FieldErrors
 from tracejudge.web.evaluators import policy_fields
 from tracejudge.web.evaluators.editor import Home, TheEditor, TheFields

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from tracejudge.domain import clock
 from tracejudge.domain.evaluations import Status
 from tracejudge.domain.rules import AnyRule, Rule
-from tracejudge.store import glimpses, logs
 from tracejudge.store.database import Database
+from tracejudge.store.judging import glimpses, logs
 from tracejudge.web.browsing import readings
 from tracejudge.web.evaluators.configure import USUAL_BACKFILL
 from tracejudge.web.evaluators.standing import Progress

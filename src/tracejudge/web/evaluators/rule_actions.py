@@ -10,7 +10,7 @@ from tracejudge.rules import backfill, editing, preview, retries
 from tracejudge.rules.automations import editing as automations
 from tracejudge.rules.places import Place
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, rules
+from tracejudge.store.judging import backfills, rules
 from tracejudge.web.errors import at_field
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.policy_fields import past_moment

@@ -8,7 +8,7 @@ from fastapi import Depends, Path, Request, Response
 from tracejudge.domain.rules import Rule
 from tracejudge.manifests import changes, headers, writing
 from tracejudge.rules.places import Place
-from tracejudge.store import evaluators, logs, rules
+from tracejudge.store.judging import evaluators, logs, rules
 from tracejudge.web.evaluators import log_view
 from tracejudge.web.evaluators.editor import Home
 from tracejudge.web.evaluators.log_view import LARGEST_PK, TheLogQuery

@@ -12,8 +12,8 @@ from tracejudge.domain.evaluators import model_change
 from tracejudge.domain.rules import BaseRule, Rule
 from tracejudge.judges.protocol import JudgeInfo
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import backfills, evaluators, logs
-from tracejudge.store.backfills import Backfill
+from tracejudge.store.judging import backfills, evaluators, logs
+from tracejudge.store.judging.backfills import Backfill
 
 LONG_LOG = 100_000
 CAUSES = {

@@ -6,7 +6,7 @@ from tracejudge.domain.errors import Invalid
 from tracejudge.domain.rules import Rule
 from tracejudge.rules.reports import comparisons
 from tracejudge.rules.workspace import Workspace
-from tracejudge.store import labelled_jobs
+from tracejudge.store.learning import labelled_jobs
 from tracejudge.web.evaluators.editor import TheEditor, TheFields
 from tracejudge.web.evaluators.rule_page import TheRule
 from tracejudge.web.pages import render

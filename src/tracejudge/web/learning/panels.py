@@ -14,7 +14,8 @@ from tracejudge.domain.rules import Rule
 from tracejudge.learning import audit
 from tracejudge.rules.learning import status, switches, teacher
 from tracejudge.rules.reports import doubts
-from tracejudge.store import evaluators, review_queues
+from tracejudge.store.judging import evaluators
+from tracejudge.store.review import review_queues
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.evaluators.rule_page import TheHome, TheRule
 from tracejudge.web.pages import is_from_script, redirect, render

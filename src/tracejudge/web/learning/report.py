@@ -9,7 +9,8 @@ from tracejudge.domain.labels import Author
 from tracejudge.domain.rules import Rule
 from tracejudge.learning.report import FEWEST_ABOVE_THRESHOLD, LEAST_LABELS
 from tracejudge.rules.reports import cards, sampling, uploads
-from tracejudge.store import labelled, labelled_jobs, review_items, review_queues
+from tracejudge.store.learning import labelled, labelled_jobs
+from tracejudge.store.review import review_items, review_queues
 from tracejudge.web.evaluators.rule_page import TheHome, TheRule
 from tracejudge.web.gate import read_body
 from tracejudge.web.learning import mistakes

@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 from tracejudge.domain.errors import NotFound
 from tracejudge.domain.messages import gist
 from tracejudge.domain.review import Item, NewItem, Queue, QueueDefinition
-from tracejudge.store import projects, review_items, review_queues, reviews, runs
-from tracejudge.store.reviews import Selection
+from tracejudge.store.review import review_items, review_queues, reviews
+from tracejudge.store.review.reviews import Selection
+from tracejudge.store.tracing import projects, runs
 from tracejudge.web.errors import at_field
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.paging import Window

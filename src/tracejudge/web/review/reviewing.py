@@ -16,7 +16,9 @@ from tracejudge.review import answering, sheets
 from tracejudge.review.answering import Given, Reviewer
 from tracejudge.review.sent import author_of
 from tracejudge.rules.reports import sampling
-from tracejudge.store import review_items, reviews, runs, traces
+from tracejudge.store.browsing import traces
+from tracejudge.store.review import review_items, reviews
+from tracejudge.store.tracing import runs
 from tracejudge.web import cookies
 from tracejudge.web.browsing.passages import render_clipped
 from tracejudge.web.browsing.thread_page import TURNS_PER_PAGE

@@ -7,7 +7,7 @@ from tracejudge.domain import clock
 from tracejudge.domain.projects import DEFAULT_IDLE_SECONDS, Periods, Project
 from tracejudge.domain.rules import WEEK
 from tracejudge.rules import deletion
-from tracejudge.store import projects
+from tracejudge.store.tracing import projects
 from tracejudge.web.controls import as_input
 from tracejudge.web.errors import FieldErrors, at_field
 from tracejudge.web.formats import counted

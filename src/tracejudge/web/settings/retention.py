@@ -4,8 +4,10 @@ from fastapi import Request, Response
 from sqlalchemy import Connection
 
 from tracejudge.domain.projects import Periods
-from tracejudge.store import bulk, projects, retention
+from tracejudge.store import bulk
 from tracejudge.store.database import Database
+from tracejudge.store.deletion import retention
+from tracejudge.store.tracing import projects
 from tracejudge.web.pages import redirect, render
 from tracejudge.web.paging import Window
 from tracejudge.web.routing import (

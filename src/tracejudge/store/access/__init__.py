@@ -1,0 +1,1 @@
+"""API keys, sign-ins, secrets, and whatever else is encrypted."""

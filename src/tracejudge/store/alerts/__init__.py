@@ -1,0 +1,1 @@
+"""Alerts, their firings, and the series that they measure."""

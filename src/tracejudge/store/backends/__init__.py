@@ -1,0 +1,1 @@
+"""The two databases: how each is opened and written to."""

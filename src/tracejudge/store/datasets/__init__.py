@@ -1,0 +1,1 @@
+"""Datasets, their examples, and the experiments that answer those."""

@@ -1,0 +1,1 @@
+"""Erasing and expiring traces, with all that was derived from them."""

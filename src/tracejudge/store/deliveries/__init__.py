@@ -1,0 +1,1 @@
+"""Destinations, and the messages that are stored for them."""

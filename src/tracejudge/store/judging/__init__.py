@@ -1,0 +1,1 @@
+"""Evaluators and rules, and their work: selected, queued, recorded and logged."""

@@ -1,0 +1,1 @@
+"""Labelled examples, what is fitted to them, and escalations."""

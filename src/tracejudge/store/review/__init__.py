@@ -1,0 +1,1 @@
+"""Review queues, their items, and the labels that people give."""

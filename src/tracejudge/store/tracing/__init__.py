@@ -1,0 +1,1 @@
+"""Projects, runs, threads and feedback: storing what is sent, and reading it back."""
