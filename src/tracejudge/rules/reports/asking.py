@@ -53,14 +53,19 @@ async def _step(workspace: Workspace, id: str) -> clock.Micros | None:
     evaluator = await database.read(evaluators.get, job.evaluator_id)
     began = time.monotonic()
     wanted = await database.read(_unanswered, evaluator, job)
-    seconds = max(STEP_SECONDS, WORK_PER_SURVEY * (time.monotonic() - began))
+    surveyed_in = time.monotonic() - began
+    seconds = max(STEP_SECONDS, WORK_PER_SURVEY * surveyed_in)
     step = _Step(workspace, job, evaluator, len(wanted), time.monotonic() + seconds)
     try:
         if wanted:
             await step.work_on(wanted)
     except UserError as error:
         step.status, step.reason = "stopped", str(error)
-    return await database.write(step.end)
+    due_at = await database.write(step.end)
+    if not wanted:
+        # Each new label sets the job off. Those that come meanwhile then share one survey.
+        await asyncio.sleep(min(WORK_PER_SURVEY * surveyed_in, STEP_SECONDS))
+    return due_at
 
 
 def _unanswered(connection: Connection, evaluator: Evaluator, job: Job) -> list[Wanted]:

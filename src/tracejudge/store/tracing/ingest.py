@@ -173,7 +173,7 @@ def _load(connection: Connection, ids: list[str]) -> dict[str, _Stored]:
             **{name: column[name] for name, bit in _STAND_INS.items() if not row.unsaid & bit},
             **{name: load_optional(column[name]) for name in _PAYLOAD_JSON},
         )
-        # Of an empty run from `store.deletion.strays`, only feedback has spoken, and that has no say.
+        # An empty run (see `deletion.strays`) was made from feedback, which has no say in it.
         found[row.id] = _Stored(row, write if row.posted or row.patched else RunWrite(id=row.id))
     return found
 
