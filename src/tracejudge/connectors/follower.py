@@ -50,8 +50,7 @@ class Follower:
 
     async def _claim(self) -> None:
         if await self._database.read(connections.has_unserved):
-            for lease in await self._database.write(connections.claim):
-                self._holder.hold([lease])
+            for lease in await self._holder.claim(self._database.write(connections.claim), iter):
                 self._holder.start(self._serve(lease))
 
     async def _serve(self, lease: Lease) -> None:

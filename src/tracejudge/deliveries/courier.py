@@ -40,8 +40,8 @@ class Courier:
     async def _step(self) -> None:
         await self._record()
         if ready := await self._database.read(outbox.ready):
-            for claimed in await self._database.write(outbox.claim, ready):
-                self._holder.hold([lease_of(claimed.delivery)])
+            write = self._database.write(outbox.claim, ready)
+            for claimed in await self._holder.claim(write, lambda got: [c.delivery for c in got]):
                 self._holder.start(self._attempt(claimed))
 
     async def _attempt(self, claimed: Claimed) -> None:

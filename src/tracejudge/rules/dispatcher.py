@@ -70,12 +70,12 @@ class Dispatcher:
         enabled = await self._database.read(rules.enabled, None if holds_changed else list(due))
         if not (demands := await self._demands(enabled, due)):
             return
-        granted = await self._workspace.claims.take(list(demands.values()))
+        write = self._workspace.claims.take(list(demands.values()))
+        granted = await self._holder.claim(write, queue.evaluations_in)
         for route, shares in zip(demands, granted, strict=True):
             for rule, claimed in shares:
                 if isinstance(route, Lane):
                     route.take(claimed)
-                self._holder.hold(map(lease_of, claimed))
                 self._holder.start(self._work_on(route, rule, claimed))
 
     async def _demands(

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
 from tracejudge.domain import clock
 from tracejudge.store import leases
 from tracejudge.store.database import Database
-from tracejudge.store.leases import Lease
+from tracejudge.store.leases import Lease, lease_of
 from tracejudge.work.loop import Loop
 
+T = TypeVar("T")
 Part: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 
@@ -20,6 +21,7 @@ class Holder:
         self._database = database
         self._table = table
         self._held: set[Lease] = set()
+        self._claims: set[asyncio.Task[Any]] = set()
         self._tasks = asyncio.TaskGroup()
 
     async def work(self, *parts: Part, settle: Callable[[], Awaitable[None]] | None = None) -> None:
@@ -40,14 +42,24 @@ class Holder:
         """It ends before its leases are given back."""
         self._tasks.create_task(job)
 
-    def hold(self, claimed: Iterable[Lease]) -> None:
-        self._held.update(claimed)
+    async def claim(self, write: Awaitable[T], rows_in: Callable[[T], Iterable[object]]) -> T:
+        """Holds the rows that `write` claims. It can commit after a stop cancels the caller."""
+
+        async def hold() -> T:
+            claimed = await write
+            self._held.update(map(lease_of, rows_in(claimed)))
+            return claimed
+
+        self._claims.add(task := asyncio.create_task(hold()))
+        task.add_done_callback(self._claims.discard)
+        return await asyncio.shield(task)
 
     def drop(self, settled: Iterable[Lease]) -> None:
         self._held.difference_update(settled)
 
     async def give_back(self) -> None:
         """On a clean stop, unfinished work returns to the queue with nothing held against it."""
+        await asyncio.gather(*self._claims, return_exceptions=True)
         if self._held:
             await self._database.write(leases.give_back, self._table, list(self._held))
 

@@ -47,11 +47,10 @@ class Timers:
 
     async def _run_kind(self, kind: str) -> None:
         try:
-            claimed = await self._database.write(timers.claim, kind)
+            claimed = await self._holder.claim(self._database.write(timers.claim, kind), iter)
         except Exception:
             log.exception("The %s timers could not be claimed.", kind)
             claimed = []
-        self._holder.hold(map(lease_of, claimed))
         if kind in self._apart:
             for timer in claimed:
                 self._holder.start(self._run_job(kind, [timer]))

@@ -41,9 +41,9 @@ class Actor:
             return
         automations = await self._database.read(rules.enabled_automations, list(due))
         demand = queue.Demand([(each, due[each.pk]) for each in automations], AT_ONCE)
-        (shares,) = await self._workspace.claims.take([demand])
+        write = self._workspace.claims.take([demand])
+        (shares,) = await self._holder.claim(write, queue.evaluations_in)
         self._in_hand = [lease_of(entry) for _, claimed in shares for entry in claimed]
-        self._holder.hold(self._in_hand)
         for automation, claimed in shares:
             await self._work_on(automation, claimed)
         self._let_go()

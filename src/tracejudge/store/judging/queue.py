@@ -166,6 +166,10 @@ def claim(
     return [_meet(connection, demand, suspect.get(at, [])) for at, demand in enumerate(demands)]
 
 
+def evaluations_in(granted: list[Shares[R]]) -> list[Evaluation]:
+    return [each for shares in granted for _, claimed in shares for each in claimed]
+
+
 def _claim_a_suspect(connection: Connection, demands: Sequence[Demand[R]]) -> dict[int, Shares[R]]:
     """By the position of the demand that it goes to."""
     wanting = [
