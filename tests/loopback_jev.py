@@ -70,7 +70,9 @@ def answer_for(state, question):
     """What this server says, rounded to two decimals as Jev does."""
     kind, criteria = question["type"], question.get("criteria")
     if kind == "noul":
-        return {"type": kind, "noul": round(chances_for(state, ["true", "false"])[0], 2)}
+        # Never quite sure, so that escalating below a confidence of 1 escalates every state.
+        yes = round(chances_for(state, ["true", "false"])[0], 2)
+        return {"type": kind, "noul": min(max(yes, 0.01), 0.99)}
     names = list(criteria) if kind == "choice" else [str(i) for i in range(len(criteria))]
     chances = chances_for(state, names)
     count, top = len(names), chances.index(max(chances))
