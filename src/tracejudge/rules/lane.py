@@ -73,8 +73,11 @@ class Lane:
         """Work for the judge is coming."""
 
     def offer(self) -> int:
-        """Work is due. Returns how much of it to claim."""
-        return self.room
+        """Work is due. Returns how much of it to claim.
+
+        Heavy ingest makes claims few, and they must not make up for that in size.
+        """
+        return min(self.room, CLAIMS_PER_SLOT * self.slots.size)
 
     def take(self, claimed: list[Evaluation]) -> None:
         self._claimed += len(claimed)
