@@ -117,8 +117,10 @@ class Worker(Server):
 
 def eventually(check, seconds=30):
     """What `check` returns, once that is true."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still {result!r} after {seconds} s"
+        # Asking often would take the processor from the work that is waited for.
+        time.sleep(min(0.05 + waited / 8, 0.4))
     return result
