@@ -91,12 +91,7 @@ class Dispatcher:
             for priority in escalations.PRIORITIES & due.get(rule.pk, set()):
                 if route := await self._escalation_route(rule, priority):
                     waiting[route].append((rule, {priority}))
-        demands = {
-            route: queue.Demand(wanting, route.offer())
-            if isinstance(route, Lane)
-            else queue.Demand(wanting, _POSTPONED_AT_ONCE)
-            for route, wanting in waiting.items()
-        }
+        demands = {route: _demand_of(route, wanting) for route, wanting in waiting.items()}
         return {route: demand for route, demand in demands.items() if demand.room}
 
     async def _by_lane(self, enabled: list[Rule]) -> dict[Lane, list[Rule]]:
@@ -186,6 +181,15 @@ class Dispatcher:
             failure = claim.ended("failed", "internal", "The result could not be stored.")
             kept = await self._database.write(recording.record, [failure])
         metrics.count_evaluations(result.columns for result in kept if result.columns)
+
+
+def _demand_of(route: Route, wanting: list[tuple[Rule, set[Priority]]]) -> queue.Demand[Rule]:
+    if not isinstance(route, Lane):
+        return queue.Demand(wanting, _POSTPONED_AT_ONCE)
+    room = route.offer()
+    if any(Priority.BACKFILL in priorities for _, priorities in wanting):
+        room = min(room, route.room_beside_backfill)
+    return queue.Demand(wanting, room)
 
 
 def _for_first_judge(rule: Rule, due: dict[int, set[Priority]]) -> set[Priority]:

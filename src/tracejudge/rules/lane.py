@@ -51,6 +51,11 @@ class Lane:
         return 0 if self.is_paused else max(0, window - self._claimed)
 
     @property
+    def room_beside_backfill(self) -> int:
+        """Live work waits behind whatever has been claimed, so a backfill gets no further ahead."""
+        return max(0, CLAIMS_PER_SLOT * self.slots.size - self._claimed)
+
+    @property
     def has_news(self) -> bool:
         """Whether it knows how the judge is now. If not, another process may know better."""
         heard_at = max(self._heard_at, self._paused_until) if self.hold else self._heard_at
