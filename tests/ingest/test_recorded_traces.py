@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from tests import needs
+from tests.conftest import shared_server
 from tests.servers import eventually
 from tracejudge.domain.messages import main_text, messages_in
 
@@ -81,6 +82,12 @@ LANGSMITH = {
         1, "Write a bash script that takes a matrix", "Below is a **Bash script**", (43, 2497, 2540)
     ),
 }
+
+
+@pytest.fixture(scope="module")
+def server(request):
+    """Its own, since the import tests store the same ids, and a run stays in its first project."""
+    yield from shared_server(request, on_postgres=request.config.getoption("postgres"))
 
 
 def send_otlp(server, name):
