@@ -77,7 +77,9 @@ def test_pages_that_other_files_mention_exist():
 def test_source_files_and_benchmarks_exist():
     folders = [ROOT, ROOT / "src/tracejudge", ROOT / "src/tracejudge/web"]
     paths = named(r"^(?:[a-z_]+/)+(?:\w+\.(?:py|html|css|js))?$")
-    paths += [(page, f"benchmarks/{name}.py") for page, name in named(r"-m benchmarks\.(\w+)")]
+    for page, name in named(r"-m benchmarks\.(\w+)"):
+        is_package = (ROOT / "benchmarks" / name).is_dir()
+        paths.append((page, f"benchmarks/{name}{'/__main__' if is_package else ''}.py"))
     assert len(paths) > 30
     assert [each for each in paths if not any((top / each[1]).exists() for top in folders)] == []
 
