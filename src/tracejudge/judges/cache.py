@@ -87,8 +87,6 @@ class Remembering:
             for name, question in questions.items()
             if (answer := self._cache.get((self, self._version, *keys[name]), question))
         }
-        if not known:
-            return await self._share(state, questions, keys)
         if len(known) == len(questions):
             return Verdict(known)
         unknown = {name: question for name, question in questions.items() if name not in known}
