@@ -43,7 +43,7 @@ class Actor:
         demand = queue.Demand([(each, due[each.pk]) for each in automations], AT_ONCE)
         write = self._workspace.claims.take([demand])
         (shares,) = await self._holder.claim(write, queue.evaluations_in)
-        self._in_hand = [lease_of(entry) for _, claimed in shares for entry in claimed]
+        self._in_hand = [lease_of(entry) for entry in queue.evaluations_in([shares])]
         for automation, claimed in shares:
             await self._work_on(automation, claimed)
         self._let_go()
